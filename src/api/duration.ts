@@ -12,7 +12,7 @@ const PART = /(\d+(?:\.\d+)?)(ms|s|m|h)/gy;
 /** `what` names the option in the error. */
 export function toMilliseconds(duration: Duration, what: string): number {
   if (typeof duration === 'number' && duration >= 0) return duration;
-  if (typeof duration === 'string' && duration !== '' && duration.replace(PART, '') === '') {
+  if (typeof duration === 'string' && duration.length > 0 && duration.replace(PART, '') === '') {
     return [...duration.matchAll(PART)].reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_MS[unit], 0);
   }
   throw new ConfigError(`${what} must be milliseconds or a duration such as '30s', not '${String(duration)}'`);
