@@ -7,3 +7,4 @@ export type { Condition, Draft, KubeObject, ObjectKey, ObjectMeta, ObjectRef, Un
 export { defineResource } from './api/resource.ts';
 export type { DefinedResource, NamespacedMeta, PrinterColumn, ResourceDefinition } from './api/resource.ts';
 export type { ResourceNames, ValidationRule } from './api/resource.ts';
+export { once } from './shared/once.ts';
