@@ -1,2 +1,55 @@
 #!/usr/bin/env node
-export {};
+// Every command pays for what this file imports, so each is loaded only when it is named.
+import { columns, runCommand, type Command } from './command.ts';
+
+interface Listing {
+  summary: string;
+  example: string;
+  load(): Promise<{ command: Command }>;
+}
+
+const COMMANDS: Readonly<Record<string, Listing>> = {};
+
+function overview(): string {
+  const listings = Object.entries(COMMANDS);
+  return `Usage: kubeloom COMMAND [OPTIONS]
+
+Commands:
+${columns(listings.map(([name, { summary }]) => [name, summary]))}
+
+Options:
+${columns([
+  ['-h, --help', "Show this help, or after a command, that command's"],
+  ['-v, --version', 'Show the version'],
+])}
+
+Examples:
+${listings.map(([, { example }]) => `  ${example}`).join('\n')}
+`;
+}
+
+async function main([name, ...args]: (string | undefined)[]): Promise<number> {
+  if (name !== undefined && Object.hasOwn(COMMANDS, name)) {
+    return runCommand(name, (await COMMANDS[name].load()).command, args as string[]);
+  }
+  if (name === 'help' && args.length > 0) return main([args[0], '--help']);
+  if (name === '--help' || name === '-h' || name === 'help') {
+    process.stdout.write(overview());
+    return 0;
+  }
+  if (name === '--version' || name === '-v' || name === 'version') {
+    const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);
+    console.log((require('kubeloom/package.json') as { version: string }).version);
+    return 0;
+  }
+  process.stderr.write(name === undefined ? overview() : `Error: unknown command '${name}'.\n\n${overview()}`);
+  return 2;
+}
+
+// A reader such as `head` may stop early. The command still finishes, and its exit code still says how it went.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code === 'EPIPE') return;
+  console.error(`Error: cannot write the output: ${error.message}`);
+  process.exit(1);
+});
+process.exitCode = await main(process.argv.slice(2));
