@@ -1,0 +1,1 @@
+export { startCluster, type Cluster, type ClusterOptions } from './testing/cluster.ts';
