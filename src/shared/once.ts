@@ -141,6 +141,8 @@ function freezeDeeply(value: unknown): void {
 let threadScope: OnceScope | undefined;
 const enclosingScope = new AsyncLocalStorage<OnceScope>();
 
+const currentScope = (): OnceScope => enclosingScope.getStore() ?? (threadScope ??= new OnceScope(createOnceMemory()));
+
 /** Makes `once` use this scope on this thread. A worker belongs to one pool for life. */
 export function bindOnce(scope: OnceScope): void {
   threadScope = scope;
@@ -160,5 +162,10 @@ export function withOnce<T>(scope: OnceScope, fn: () => T): T {
  * An initialiser that waits for itself, directly or through others, throws.
  */
 export function once<T>(name: string, init: () => T | Promise<T>): Promise<T> {
-  return (enclosingScope.getStore() ?? (threadScope ??= new OnceScope(createOnceMemory()))).run(name, init);
+  return currentScope().run(name, init);
+}
+
+/** Frees a value that `once` published. */
+export function forgetOnce(name: string): void {
+  currentScope().forget(name);
 }
