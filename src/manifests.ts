@@ -1,2 +1,3 @@
 export { applyJsonPatch, createJsonPatch, type JsonPatchOperation } from './manifests/patch/json-patch.ts';
 export { applyMergePatch, createMergePatch } from './manifests/patch/merge-patch.ts';
+export { type CrdManifest, type CrdOptions, customResourceDefinition } from './manifests/schema/crd/definition.ts';

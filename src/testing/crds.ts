@@ -1,6 +1,7 @@
 import { ConfigError } from '../api/errors.ts';
 import type { Resource } from '../api/kind.ts';
 import type { Condition } from '../api/object.ts';
+import { isDefinedResource } from '../api/resource.ts';
 import { adminRequest, waitUntil, type ClusterAccess } from './admin.ts';
 
 /** What `defineResource` returns, or a CustomResourceDefinition manifest. */
@@ -14,9 +15,13 @@ interface Definition {
 }
 
 async function toDefinition(source: CrdSource): Promise<Definition> {
+  if (isDefinedResource(source)) {
+    const { customResourceDefinition } = await import('../manifests/schema/crd/definition.ts');
+    return customResourceDefinition(source);
+  }
   const definition = source as Definition;
   if (definition.kind === 'CustomResourceDefinition' && definition.metadata) return definition;
-  throw new ConfigError('Each of crds must be a CustomResourceDefinition or come from defineResource');
+  throw new ConfigError('Each of crds must be a CustomResourceDefinition or come from defineResource, with a schema');
 }
 
 /** Resolves once the kind is established and discovery lists each version that it serves. */

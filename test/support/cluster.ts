@@ -2,6 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { inject } from 'vitest';
+import { isDefinedResource } from '../../src/api/resource.ts';
+import { customResourceDefinition } from '../../src/manifests/schema/crd/definition.ts';
 import { adminRequest, kubeconfigFor, waitUntil, type ClusterAccess } from '../../src/testing/admin.ts';
 import type { Cluster } from '../../src/testing/cluster.ts';
 
@@ -24,7 +26,8 @@ export async function sharedCluster(options: { streamingLists?: boolean } = {}):
   return {
     ...(await borrow({ options })),
     async installCrds(sources) {
-      await borrow({ options, crds: sources });
+      const crds = sources.map((source) => (isDefinedResource(source) ? customResourceDefinition(source) : source));
+      await borrow({ options, crds });
     },
   };
 }
