@@ -173,8 +173,10 @@ class Translation {
     const nullable = variants.length < all.length || variants.some((variant) => variant.nullable);
     for (const variant of variants) delete variant.nullable;
     const schema = mergeVariants(variants, junctor, path, this.#closed);
-    if (nullable) schema.nullable = true;
-    return schema;
+    if (!nullable) return schema;
+    // The server holds null to an `enum`, even one that lists null, but not to what stands below `allOf`.
+    const { enum: values, ...rest } = schema;
+    return { ...rest, nullable, ...(values && { allOf: [...(rest.allOf ?? []), { enum: values }] }) };
   }
 
   #array(source: Source, schema: JsonSchema, path: string, refs: readonly string[]): void {

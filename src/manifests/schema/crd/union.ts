@@ -31,9 +31,10 @@ export function mergeVariants(
     );
   }
   const isIntOrString = types.length === 2 && types.includes('integer') && types.includes('string');
-  if (variants.every((each) => each.enum && hasOnly(each, ['enum', 'format']))) {
+  const values = variants.map((each) => each.enum ?? (each.type === 'boolean' ? [true, false] : undefined));
+  if (values.every(Boolean) && variants.every((each) => hasOnly(each, ['enum', 'format']))) {
     const extension = isIntOrString ? 'x-kubernetes-int-or-string' : 'x-kubernetes-preserve-unknown-fields';
-    return { [extension]: true, enum: [...new Set(variants.flatMap((each) => each.enum))] };
+    return { [extension]: true, enum: [...new Set(values.flat())] };
   }
   if (isIntOrString) {
     const [integer, string] = ['integer', 'string'].map((type) =>
