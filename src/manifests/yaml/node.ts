@@ -1,0 +1,162 @@
+import { mayBeTyped, type Tag } from './resolve.ts';
+
+/**
+ * YAML as a tree. Nodes never change, so parsed files are shared between builds and an edit copies only the path to
+ * it. `offset` is where the node, or the key that holds it, starts in its file.
+ */
+export type Node = Scalar | Mapping | Sequence;
+
+/** How a scalar was written. `tagged` is any style after an explicit tag, which then decides the type. */
+export type Style = 'plain' | 'single' | 'double' | 'literal' | 'folded' | 'tagged';
+
+export class Scalar {
+  declare readonly text: string;
+  declare readonly tag: Tag;
+  declare readonly style: Style;
+  declare readonly offset: number;
+
+  constructor(text: string, tag: Tag, style: Style = 'plain', offset = -1) {
+    this.text = text;
+    this.tag = tag;
+    this.style = style;
+    this.offset = offset;
+  }
+}
+
+export class Sequence {
+  declare readonly items: readonly Node[];
+  declare readonly flow: boolean;
+  declare readonly offset: number;
+
+  constructor(items: readonly Node[], flow = false, offset = -1) {
+    this.items = items;
+    this.flow = flow;
+    this.offset = offset;
+  }
+
+  withItems(items: readonly Node[]): Sequence {
+    return items === this.items ? this : new Sequence(items, this.flow, this.offset);
+  }
+
+  map(change: (item: Node) => Node): Sequence {
+    return this.withItems(mapNodes(this.items, change));
+  }
+}
+
+/** Keys keep their order, and may repeat: whether that is an error depends on who reads the mapping. */
+export class Mapping {
+  declare readonly keys: readonly string[];
+  declare readonly values: readonly Node[];
+  declare readonly flow: boolean;
+  declare readonly offset: number;
+  /** The unquoted keys that some YAML version reads as other than a string. */
+  declare readonly bareKeys: readonly string[] | undefined;
+
+  constructor(
+    keys: readonly string[],
+    values: readonly Node[],
+    flow = false,
+    offset = -1,
+    bareKeys?: readonly string[],
+  ) {
+    this.keys = keys;
+    this.values = values;
+    this.flow = flow;
+    this.offset = offset;
+    this.bareKeys = bareKeys;
+  }
+
+  /** A mapping with unquoted keys. */
+  static of(entries: Iterable<readonly [string, Node]>): Mapping {
+    const keys: string[] = [];
+    const values: Node[] = [];
+    for (const [key, value] of entries) {
+      keys.push(key);
+      values.push(value);
+    }
+    return new Mapping(keys, values, false, -1, keys.some(mayBeTyped) ? keys.filter(mayBeTyped) : undefined);
+  }
+
+  get(key: string): Node | undefined {
+    const index = this.keys.indexOf(key);
+    return index < 0 ? undefined : this.values[index];
+  }
+
+  /** Sets a value. A new key is unquoted. */
+  with(key: string, value: Node): Mapping {
+    const index = this.keys.indexOf(key);
+    if (index >= 0) return this.withValueAt(index, value);
+    const bareKeys = mayBeTyped(key) ? [...(this.bareKeys ?? []), key] : this.bareKeys;
+    return new Mapping(
+      this.keys.toSpliced(this.keys.length, 0, key),
+      this.values.toSpliced(this.keys.length, 0, value),
+      this.flow,
+      this.offset,
+      bareKeys,
+    );
+  }
+
+  withValueAt(index: number, value: Node): Mapping {
+    if (this.values[index] === value) return this;
+    const values = this.values.slice();
+    values[index] = value;
+    return this.withValues(values);
+  }
+
+  withValues(values: readonly Node[]): Mapping {
+    return values === this.values ? this : new Mapping(this.keys, values, this.flow, this.offset, this.bareKeys);
+  }
+
+  without(key: string): Mapping {
+    const index = this.keys.indexOf(key);
+    if (index < 0) return this;
+    const bareKeys = this.bareKeys?.filter((bare) => bare !== key);
+    return new Mapping(
+      this.keys.toSpliced(index, 1),
+      this.values.toSpliced(index, 1),
+      this.flow,
+      this.offset,
+      bareKeys,
+    );
+  }
+
+  map(change: (value: Node, index: number) => Node): Mapping {
+    return this.withValues(mapNodes(this.values, change));
+  }
+}
+
+/** Gives back the same array when nothing changed. */
+function mapNodes(nodes: readonly Node[], change: (node: Node, index: number) => Node): readonly Node[] {
+  let copy: Node[] | undefined;
+  for (let index = 0; index < nodes.length; index++) {
+    const changed = change(nodes[index], index);
+    if (changed !== nodes[index]) (copy ??= nodes.slice())[index] = changed;
+  }
+  return copy ?? nodes;
+}
+
+export const EMPTY_MAPPING = new Mapping([], []);
+export const EMPTY_SEQUENCE = new Sequence([]);
+
+export const isNull = (node: Node | undefined): boolean => node instanceof Scalar && node.tag === 'null';
+
+/** Whether a node is missing, null or a collection with nothing in it. */
+export const isEmpty = (node: Node | undefined): boolean =>
+  node === undefined || (node instanceof Scalar ? node.tag === 'null' : childrenOf(node).length === 0);
+
+export const childrenOf = (node: Node): readonly Node[] =>
+  node instanceof Mapping ? node.values : node instanceof Sequence ? node.items : [];
+
+/** The value of a key, if `node` is a mapping that has it. */
+export const fieldOf = (node: Node | undefined, key: string): Node | undefined =>
+  node instanceof Mapping ? node.get(key) : undefined;
+
+/** A scalar's text as written, `null` included; nothing for other nodes. */
+export const textOf = (node: Node | undefined): string => (node instanceof Scalar ? node.text : '');
+
+/** A scalar's text, where null counts as nothing. */
+export const stringOf = (node: Node | undefined): string =>
+  node instanceof Scalar && node.tag !== 'null' ? node.text : '';
+
+export const describeNode = (node: Node): string =>
+  node instanceof Mapping ? 'a mapping' : node instanceof Sequence ? 'a list' : isNull(node) ? 'null' : 'a scalar';
