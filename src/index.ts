@@ -8,3 +8,7 @@ export { defineResource } from './api/resource.ts';
 export type { DefinedResource, NamespacedMeta, PrinterColumn, ResourceDefinition } from './api/resource.ts';
 export type { ResourceNames, ValidationRule } from './api/resource.ts';
 export { once } from './shared/once.ts';
+export type { ApplyOptions, DeleteAllOptions, DeleteOptions, GetOptions, KubeClient } from './api/client.ts';
+export type { JsonPatch, ListOptions, MergePatch, Page, PatchOptions, WriteOptions } from './api/client.ts';
+export { retryOnConflict } from './api/client.ts';
+export type { FieldSelector, LabelSelector } from './api/selector.ts';

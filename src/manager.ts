@@ -1,0 +1,1 @@
+export { type ClientOptions, createClient, type StandaloneClient } from './main/credentials/create-client.ts';
