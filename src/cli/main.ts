@@ -8,7 +8,13 @@ interface Listing {
   load(): Promise<{ command: Command }>;
 }
 
-const COMMANDS: Readonly<Record<string, Listing>> = {};
+const COMMANDS: Readonly<Record<string, Listing>> = {
+  types: {
+    summary: "Write typed resources for other people's CRDs",
+    example: 'kubeloom types crds.yaml -o src/crds.ts',
+    load: () => import('./types.ts'),
+  },
+};
 
 function overview(): string {
   const listings = Object.entries(COMMANDS);

@@ -61,15 +61,28 @@ const ZOD_OPTIONS = {
   },
 };
 
+/** Objects are typed by a schema's output, which misdescribes them wherever it has another type than the input. */
+function markTransforms(input: Source, output: Source): void {
+  if (typeof input.type === 'string' && typeof output.type === 'string' && input.type !== output.type) {
+    input[PROBLEM] = ZOD_TYPES.transform;
+  }
+  for (const [key, child] of Object.entries(input)) {
+    const other = output[key];
+    const isPair = typeof child === 'object' && child && typeof other === 'object' && other;
+    // The variants of a union need not come in the same order.
+    if (isPair && !Array.isArray(child)) markTransforms(child as Source, other as Source);
+  }
+}
+
 /** What a user may write: fields with defaults are optional in it. */
 export function sourceOf(schema: StandardJSONSchemaV1, path: string): Source {
   const { vendor, jsonSchema } = schema['~standard'];
   const target = 'draft-2020-12';
   try {
     if (vendor === 'zod') return jsonSchema.input({ target, libraryOptions: ZOD_OPTIONS });
-    // Throws for a transform, whose output type would misdescribe stored objects.
-    jsonSchema.output({ target });
-    return jsonSchema.input({ target });
+    const input = jsonSchema.input({ target });
+    markTransforms(input, jsonSchema.output({ target }));
+    return input;
   } catch (error) {
     throw inexpressible(path, messageOf(error));
   }

@@ -215,6 +215,8 @@ class Translation {
     }
     if ((source.required as string[] | undefined)?.length) schema.required = source.required as string[];
 
+    // Says nothing of its fields, so pruning would empty it.
+    if (rest === undefined && source.properties === undefined) rest = true;
     if (rest === false) this.#closed.add(schema);
     if (rest === false || rest === undefined) return;
     const values = this.field(rest, `${path}.*`, refs);

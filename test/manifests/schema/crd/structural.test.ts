@@ -207,8 +207,8 @@ test.each([
 });
 
 describe('another Standard JSON Schema library', () => {
-  const standard = (json) => ({
-    '~standard': { version: 1, vendor: 'other', jsonSchema: { input: () => json, output: () => json } },
+  const standard = (json, output = json) => ({
+    '~standard': { version: 1, vendor: 'other', jsonSchema: { input: () => json, output: () => output } },
   });
   const specOf = (json) =>
     customResourceDefinition(resourceWith(standard(json))).spec.versions[0].schema!.openAPIV3Schema!.properties!.spec;
@@ -224,6 +224,15 @@ describe('another Standard JSON Schema library', () => {
       default: {},
       properties: { a: { type: 'string', enum: ['x'] }, b: { type: 'boolean' } },
     });
+  });
+
+  test('keeps the fields of an object that it does not describe', () => {
+    expect(specOf({ type: 'object' })).toHaveProperty('x-kubernetes-preserve-unknown-fields', true);
+  });
+
+  test('cannot transform', () => {
+    const [input, output] = ['string', 'number'].map((type) => ({ type: 'object', properties: { a: { type } } }));
+    expect(() => customResourceDefinition(resourceWith(standard(input, output)))).toThrow(/spec\.a .* a transform/);
   });
 
   test('cannot make references multiply without end', () => {
