@@ -1,0 +1,110 @@
+import { toMilliseconds, type Duration } from '../../api/duration.ts';
+import { ConfigError } from '../../api/errors.ts';
+
+export interface LeaderElectionOptions {
+  /** The name of the Lease. Every replica of one operator uses the same. */
+  id: string;
+  /** Where the Leases are. By default the Pod's namespace, or that of the kubeconfig's context. */
+  namespace?: string;
+  /** Names this replica in the Leases; by default the host name. A random suffix keeps it unique. */
+  identity?: string;
+  /** How long others wait for a holder that has gone quiet. 15 s by default; rounded up to whole seconds. */
+  leaseDuration?: Duration;
+  /** How long after its last renewal the holder may still write. 10 s by default. */
+  renewDeadline?: Duration;
+  /** How often the holder renews. 2 s by default. */
+  retryPeriod?: Duration;
+}
+
+export interface ShardingOptions extends LeaderElectionOptions {
+  /** How many shards the keys hash to, from 1 to 1024. It bounds the number of replicas that have work. */
+  shards: number;
+}
+
+export interface CoordinatorOptions {
+  leaderElection?: LeaderElectionOptions;
+  sharding?: ShardingOptions;
+}
+
+/** Checked options. Times are milliseconds. */
+export interface ElectionSettings {
+  id: string;
+  namespace: string | undefined;
+  identity: string | undefined;
+  /** 0 when one leader does all the work. */
+  shards: number;
+  leaseDuration: number;
+  renewDeadline: number;
+  retryPeriod: number;
+}
+
+const MAX_SHARDS = 1024;
+/** Leaves room, within a name's 253 characters, for the suffixes of the other Leases. */
+const MAX_ID_LENGTH = 230;
+const MAX_LEASE_DURATION = 24 * 3_600_000;
+const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
+const DNS_LABEL = new RegExp(`^${LABEL}$`);
+const DNS_SUBDOMAIN = new RegExp(`^${LABEL}(\\.${LABEL})*$`);
+const FIELDS = ['id', 'namespace', 'identity', 'leaseDuration', 'renewDeadline', 'retryPeriod'];
+
+const isName = (name: unknown, pattern: RegExp, maxLength: number): boolean =>
+  typeof name === 'string' && name.length <= maxLength && pattern.test(name);
+
+function merge({ leaderElection, sharding }: CoordinatorOptions): Partial<ShardingOptions> {
+  const merged: Record<string, unknown> = {};
+  for (const [option, given] of Object.entries({ leaderElection, sharding })) {
+    if (!given) continue;
+    if (typeof given !== 'object') throw new ConfigError(`${option} must be an object such as { id: 'my-operator' }`);
+    const known = option === 'sharding' ? [...FIELDS, 'shards'] : FIELDS;
+    for (const [field, value] of Object.entries(given)) {
+      if (!known.includes(field)) throw new ConfigError(`${option} has no option '${field}', only ${known.join(', ')}`);
+      if (value === undefined) continue;
+      if (!Object.is((merged[field] ??= value), value)) {
+        throw new ConfigError(
+          `leaderElection.${field} and sharding.${field} differ. Give only sharding: it elects too`,
+        );
+      }
+    }
+  }
+  return merged;
+}
+
+/** Undefined when the options ask for no election. */
+export function electionSettings(options: CoordinatorOptions): ElectionSettings | undefined {
+  if (!options.sharding && !options.leaderElection) return undefined;
+  const option = options.sharding ? 'sharding' : 'leaderElection';
+  const { id = '', namespace, identity, shards = 0, ...times } = merge(options);
+  const leaseDuration = toMilliseconds(times.leaseDuration ?? '15s', `${option}.leaseDuration`);
+  const renewDeadline = toMilliseconds(times.renewDeadline ?? '10s', `${option}.renewDeadline`);
+  const retryPeriod = toMilliseconds(times.retryPeriod ?? '2s', `${option}.retryPeriod`);
+  const check = (holds: boolean, problem: string): void => {
+    if (!holds) throw new ConfigError(`${option}.${problem}`);
+  };
+  check(
+    isName(id, DNS_SUBDOMAIN, MAX_ID_LENGTH),
+    `id names a Lease, so it must be 1 to ${MAX_ID_LENGTH} lower-case letters, digits, '-' and '.', not '${id}'`,
+  );
+  check(namespace === undefined || isName(namespace, DNS_LABEL, 63), `namespace '${namespace}' is not a valid name`);
+  check(identity === undefined || typeof identity === 'string', 'identity must be a string');
+  check(
+    !options.sharding || (Number.isInteger(shards) && shards >= 1 && shards <= MAX_SHARDS),
+    `shards must be a whole number from 1 to ${MAX_SHARDS}, not ${JSON.stringify(options.sharding?.shards)}`,
+  );
+  check(retryPeriod > 0, 'retryPeriod must be more than 0');
+  check(
+    renewDeadline > 1.2 * retryPeriod,
+    `renewDeadline (${renewDeadline} ms) must be more than 1.2 times retryPeriod (${retryPeriod} ms)`,
+  );
+  check(
+    leaseDuration > renewDeadline,
+    `leaseDuration (${leaseDuration} ms) must be more than renewDeadline (${renewDeadline} ms)`,
+  );
+  check(leaseDuration <= MAX_LEASE_DURATION, 'leaseDuration must be at most 24h');
+  return { id, namespace, identity, shards, leaseDuration, renewDeadline, retryPeriod };
+}
+
+/** The RBAC rule that the election needs in the namespace of its Leases. */
+export function leaseRule(sharded: boolean): { apiGroups: string[]; resources: string[]; verbs: string[] } {
+  const verbs = ['list', 'watch', 'create', 'update'];
+  return { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: sharded ? [...verbs, 'delete'] : verbs };
+}
