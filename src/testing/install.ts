@@ -66,7 +66,10 @@ export function installFromConda(packages: CondaPackages): Promise<string> {
     const args = ['create', '--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
     await sandbox.run(micromamba, [...args, '--root-prefix', root, '--prefix', prefix, ...packages.specs], {
       CONDA_PKGS_DIRS: join(root, 'pkgs'),
-      MAMBA_REGISTER_ENVS: 'false',
+      // micromamba records each prefix in the home folder. It gets another, but keeps the user's mirrors and proxies.
+      HOME: sandbox.folder,
+      CONDARC: process.env.CONDARC ?? join(homedir(), '.condarc'),
+      MAMBARC: process.env.MAMBARC ?? join(homedir(), '.mambarc'),
     });
     for (const name of packages.programs) await rename(programIn(join(prefix, 'bin'), name), programIn(staging, name));
   });
