@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, rename, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, rename, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { KubeloomError, messageOf } from '../api/errors.ts';
@@ -63,13 +63,14 @@ export function installFromConda(packages: CondaPackages): Promise<string> {
     if (!micromamba) throw new Error('micromamba is not on the PATH');
     const root = join(sandbox.folder, 'conda');
     const prefix = join(sandbox.folder, 'prefix');
-    const args = ['create', '--yes', '--quiet', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
+    const args = ['create', '--yes', '--no-deps', '--override-channels', '--channel', 'conda-forge'];
+    // micromamba records each prefix in the home folder. It gets another, with the user's mirrors and proxies.
+    for (const name of ['.condarc', '.mambarc']) {
+      if (existsSync(join(homedir(), name))) await copyFile(join(homedir(), name), join(sandbox.folder, name));
+    }
     await sandbox.run(micromamba, [...args, '--root-prefix', root, '--prefix', prefix, ...packages.specs], {
       CONDA_PKGS_DIRS: join(root, 'pkgs'),
-      // micromamba records each prefix in the home folder. It gets another, but keeps the user's mirrors and proxies.
       HOME: sandbox.folder,
-      CONDARC: process.env.CONDARC ?? join(homedir(), '.condarc'),
-      MAMBARC: process.env.MAMBARC ?? join(homedir(), '.mambarc'),
     });
     for (const name of packages.programs) await rename(programIn(join(prefix, 'bin'), name), programIn(staging, name));
   });
