@@ -54,7 +54,8 @@ const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
 const LABEL_KEY = new RegExp(`^(?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME}$`);
 const LABEL_VALUE = new RegExp(`^(?:${NAME})?$`);
 const LABEL_TERM = /^(?:!\s*(\S+)|([^\s=!<>]+)(?:\s*(==?|!=|<|>)\s*(\S*)|\s+(in|notin)\s*\(([^()]*)\))?)$/;
-const LABEL_TERMS = /(?:^|,)((?:[^,(]|\([^)]*\)?)*)/g;
+/** A comma that is not inside a set of values. */
+const LABEL_SEPARATOR = /,(?![^()]*\))/;
 
 function parseLabelTerm(term: string): Requirement {
   const match = LABEL_TERM.exec(term.trim());
@@ -95,11 +96,12 @@ const equalTo = ([key, value]: [string, unknown]): Requirement => ({ key, operat
 function labelRequirements(selector: LabelSelector): Requirement[] {
   const requirements =
     typeof selector === 'string'
-      ? [...(selector.trim() ? selector.matchAll(LABEL_TERMS) : [])].map(([, term]) => parseLabelTerm(term))
+      ? (selector.trim() ? selector.split(LABEL_SEPARATOR) : []).map(parseLabelTerm)
       : entriesOf(selector).flatMap(([key, value]) => {
           if (typeof value === 'string') return equalTo([key, value]);
           if (key === 'matchLabels') return entriesOf(value ?? {}).map(equalTo);
-          if (key === 'matchExpressions') return ((value ?? []) as LabelExpression[]).map(fromExpression);
+          if (key === 'matchExpressions' && Array.isArray(value ?? []))
+            return ((value ?? []) as LabelExpression[]).map(fromExpression);
           return equalTo([key, value]);
         });
   // The syntax has no escapes: validating is what keeps a value from being read as more terms.

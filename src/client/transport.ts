@@ -2,10 +2,10 @@ import { type Duration, MAX_TIMER_MS, toMilliseconds } from '../api/duration.ts'
 import { ApiError, KubeloomError } from '../api/errors.ts';
 import type { SharedRateLimit } from '../shared/rate-limit.ts';
 import { Call } from './call.ts';
-import { type Connection, type ConnectionSource, isFresh, isSameConnection, isSameEndpoint } from './connection.ts';
+import { type Connection, type ConnectionSource, isFresh, isSameConnection } from './connection.ts';
 import { Exchange, type ExchangeHooks, isSuccess } from './exchange.ts';
-import { Sockets } from './sockets.ts';
-import { toApiError } from './status.ts';
+import { Link } from './link.ts';
+import { toApiError, warningText } from './status.ts';
 
 export interface TransportOptions {
   source: ConnectionSource;
@@ -15,6 +15,8 @@ export interface TransportOptions {
   rateLimit?: SharedRateLimit;
   /** After each try. `status` is 0 where no answer came. */
   onResponse?: (method: string, status: number, host: string) => void;
+  /** The server warned, for example of a deprecated version or of a field that it dropped. */
+  onWarning?: (message: string) => void;
 }
 
 /** Entries that are `undefined` are left out. */
@@ -36,7 +38,7 @@ export interface Request extends Target {
   scopeSignal?: AbortSignal;
   /** Covers all tries, from the end of the first wait for the rate limit. */
   timeout?: Duration;
-  /** Runs on each try, on a connected socket, in the same tick as the write. A throw refuses the request. */
+  /** Runs on each try, on a connected socket, with no other code between it and the write. A throw refuses the request. */
   beforeSend?: () => void;
   /** The request is about to fail, but the server may have acted on it or may still do so. */
   onUnknownOutcome?: () => void;
@@ -46,12 +48,6 @@ export interface StreamRequest extends Target {
   idleTimeout?: Duration;
   /** The server has accepted the request. */
   onOpen?: () => void;
-}
-
-interface Link {
-  connection: Connection;
-  sockets: Sockets;
-  headers: Record<string, string | string[]>;
 }
 
 const JSON_TYPE = 'application/json';
@@ -71,8 +67,6 @@ export class Transport {
   readonly #options: TransportOptions;
   readonly #timeout: number;
   readonly #calls = new Set<Call>();
-  /** Replaced after a certificate changed, but still serving a stream. */
-  readonly #retiring = new Set<Sockets>();
   #link: Link | undefined;
   #linking: Promise<Link> | undefined;
   #closed = false;
@@ -92,10 +86,11 @@ export class Transport {
         if (this.#options.rateLimit) await waitForToken(call, this.#options.rateLimit);
         call.limit(timeout, timedOut);
         const link = this.#freshLink() ?? (await this.#relink(call));
-        const exchange = new Exchange(request);
-        await this.#send(call, exchange, link, request, 'requests');
+        const exchange = startExchange(call, link, request, request);
+        await exchange.ended;
         const error = this.#verdict(exchange, link, request);
         if (!error) return exchange.body;
+        if (exchange.sent && exchange.failure) link.dropIdle();
 
         if (!renewed && (await this.#renewAfter(call, exchange, link))) {
           renewed = true;
@@ -136,8 +131,8 @@ export class Transport {
     try {
       for (let renewed = false; ; renewed = true) {
         const link = this.#freshLink() ?? (await this.#relink(call));
-        const exchange = new Exchange(hooks);
-        await this.#send(call, exchange, link, request, 'streams');
+        const exchange = startExchange(call, link, request, hooks);
+        await exchange.ended;
         const error = this.#verdict(exchange, link, request);
         if (!error) return;
         if (renewed || !(await this.#renewAfter(call, exchange, link))) throw error;
@@ -152,7 +147,7 @@ export class Transport {
   async close(): Promise<void> {
     this.#closed = true;
     for (const call of this.#calls) call.cancel(closedError());
-    await Promise.all([this.#link?.sockets.destroy(), ...[...this.#retiring].map((sockets) => sockets.destroy())]);
+    this.#link?.retire();
   }
 
   #begin(signals: (AbortSignal | undefined)[]): Call {
@@ -167,24 +162,13 @@ export class Transport {
     call.end();
   }
 
-  #send(call: Call, exchange: Exchange, link: Link, request: Request, pool: 'requests' | 'streams'): Promise<void> {
-    call.throwIfCancelled();
-    call.interrupt = exchange.stop;
-    // Another call may have replaced the link while this one waited, and retired sockets take no request.
-    const { sockets } = this.#link ?? link;
-    const { method, body } = request;
-    const headers = { ...link.headers };
-    if (request.accept) headers.accept = request.accept;
-    if (body !== undefined) headers['content-type'] = request.contentType ?? JSON_TYPE;
-    const path = sockets.prefix + withQuery(request.path, request.query);
-    return exchange.run(sockets[pool], { origin: sockets.origin, method, path, headers, body });
-  }
-
   /** Gives nothing for a success and an error that another try might mend. Throws where our own side stopped it. */
-  #verdict(exchange: Exchange, { connection, sockets }: Link, request: Request): Error | undefined {
+  #verdict(exchange: Exchange, { connection, url }: Link, request: Request): Error | undefined {
     const { method, path } = request;
     const { status, failure, stopped, sent } = exchange;
-    if (sent || !stopped) this.#options.onResponse?.(method, status, sockets.host);
+    if (sent || !stopped) this.#options.onResponse?.(method, status, url.host);
+    if (this.#options.onWarning)
+      for (const warning of exchange.header('warning')) this.#options.onWarning(warningText(warning));
     if (isSuccess(status) && !failure && !stopped) return undefined;
 
     if (sent && !(status >= 300 && status < 500)) request.onUnknownOutcome?.();
@@ -192,20 +176,21 @@ export class Transport {
     if (!failure || status >= 300) {
       const authorization = connection.headers?.authorization as string | undefined;
       const failed = { method, path, watch: Boolean(request.query?.watch), authorization };
-      return toApiError(failed, status, exchange.body.toString(), exchange.retryAfter);
+      return toApiError(failed, status, exchange.body.toString(), exchange.header('retry-after')[0]);
     }
     // The original is not kept as the cause: a parser's error holds the bytes that it was given.
-    const { code } = failure as NodeJS.ErrnoException;
-    const cause = Object.assign(new Error(failure.message || code), { code });
+    const { code } = failure;
+    const cause = Object.assign(new Error(failure.message.trim() || code), { code });
     const via = connection.proxy ? ` through the proxy ${new URL(connection.proxy).host}` : '';
-    const server = `the API server at ${sockets.origin}${via}`;
+    const server = `the API server at ${url.origin}${via}`;
     return sent
       ? new KubeloomError('CONNECTION_LOST', `Lost ${server} during ${method} ${path}: ${cause.message}`, { cause })
       : new KubeloomError('UNREACHABLE', `Cannot reach ${server}: ${cause.message}`, { cause });
   }
 
   #timedOut({ method, path }: Request, what: string): Error {
-    const server = this.#link ? `the API server at ${this.#link.sockets.origin}` : 'the API server';
+    this.#link?.dropIdle();
+    const server = this.#link ? `the API server at ${this.#link.url.origin}` : 'the API server';
     return new KubeloomError('TIMEOUT', `${method} ${path} to ${server} ${what}`);
   }
 
@@ -215,7 +200,7 @@ export class Transport {
 
   /** Whether the try failed on credentials or certificates, and others have been found since. */
   async #renewAfter(call: Call, { status, failure, sent }: Exchange, link: Link): Promise<boolean> {
-    const code = (failure as NodeJS.ErrnoException | undefined)?.code ?? '';
+    const code = failure?.code ?? '';
     if (status !== 401 && (sent || !TLS_FAILURE.test(code))) return false;
     const isNew = ({ connection }: Link): boolean => !isSameConnection(connection, link.connection);
     return isNew(this.#link ?? link) || isNew(await this.#relink(call, link.connection));
@@ -233,25 +218,23 @@ export class Transport {
 
   #adopt(connection: Connection): Link {
     if (this.#closed) throw closedError();
-    const old = this.#link;
-    const sockets = old && isSameEndpoint(old.connection, connection) ? old.sockets : new Sockets(connection);
-    if (old && old.sockets !== sockets) {
-      this.#retiring.add(old.sockets);
-      void old.sockets.retire().then(() => this.#retiring.delete(old.sockets));
-    }
-    // The server indents its JSON for user agents that look like curl or a browser.
-    const headers: Link['headers'] = { 'user-agent': 'kubeloom', accept: JSON_TYPE };
-    for (const [name, value] of Object.entries(connection.headers ?? {})) {
-      headers[name] = typeof value === 'string' ? asUtf8Bytes(value) : value.map(asUtf8Bytes);
-    }
-    return (this.#link = { connection, sockets, headers });
+    return (this.#link = new Link(connection, this.#link));
   }
 }
 
-/** undici writes each character of a header as one byte. */
-const asUtf8Bytes = (text: string): string => Buffer.from(text).toString('latin1');
-
 const closedError = (): Error => new KubeloomError('CLOSED', 'The client is closed');
+
+function startExchange(call: Call, link: Link, request: Request, hooks: ExchangeHooks): Exchange {
+  call.throwIfCancelled();
+  const path = link.prefix + withQuery(request.path, request.query);
+  const headers = [...link.headers, 'accept', request.accept ?? JSON_TYPE];
+  const body = typeof request.body === 'string' ? Buffer.from(request.body) : request.body;
+  if (body) headers.push('content-type', request.contentType ?? JSON_TYPE, 'content-length', `${body.length}`);
+  const pool = hooks.onChunk ? link.streams : link.requests;
+  const exchange = new Exchange(pool, { method: request.method, path, headers, body }, hooks);
+  call.interrupt = (reason) => exchange.stop(reason);
+  return exchange;
+}
 
 function waitForToken(call: Call, rateLimit: SharedRateLimit): Promise<void> {
   return call.step((done) => {

@@ -15,6 +15,8 @@ export interface ClientOptions extends CredentialsOptions {
   timeout?: Duration;
   /** Default: none, leaving it to the server's priority and fairness. */
   rateLimit?: RateLimitOptions;
+  /** Gets the server's warnings, for example of a deprecated version or of a field that it dropped. */
+  onWarning?: (message: string) => void;
 }
 
 export interface StandaloneClient extends KubeClient, AsyncDisposable {
@@ -26,7 +28,7 @@ export interface StandaloneClient extends KubeClient, AsyncDisposable {
 export async function createClient(options: ClientOptions = {}): Promise<StandaloneClient> {
   const rateLimit = options.rateLimit && SharedRateLimit.create(options.rateLimit);
   const source = await loadCredentials(options);
-  const transport = new Transport({ source, timeout: options.timeout, rateLimit });
+  const transport = new Transport({ source, timeout: options.timeout, rateLimit, onWarning: options.onWarning });
   const { namespace = source.namespace, fieldManager } = options;
   const client = new Client(transport, new Discovery(transport), { namespace, fieldManager });
   const close = (): Promise<void> => transport.close();

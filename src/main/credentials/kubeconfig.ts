@@ -42,13 +42,14 @@ export async function readKubeconfigs(paths: string[], { required }: { required:
 }
 
 async function readKubeconfig(name: string): Promise<KubeconfigFile> {
-  const { loadAll, YAMLException } = await import('js-yaml');
+  const { readYaml } = await import('../../manifests/yaml/read.ts');
   try {
-    const content = loadAll(readFileSync(name, 'utf8')).find((document) => document != null) ?? {};
+    const content = readYaml(readFileSync(name), '')[0]?.value ?? {};
     return { name, folder: dirname(resolve(name)), content };
   } catch (error) {
-    // The parser's message quotes the lines around the fault, which may hold a token.
-    const why = error instanceof YAMLException ? `bad YAML on line ${(error.mark?.line ?? 0) + 1}` : messageOf(error);
+    // The parser's message may quote the text at the fault, which may be a token.
+    const line = /^:(\d+)/.exec(messageOf(error))?.[1];
+    const why = line ? `bad YAML on line ${line}` : messageOf(error);
     throw new ConfigError(`Cannot read the kubeconfig ${name}: ${why}`);
   }
 }

@@ -1,5 +1,5 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { createSecureContext } from 'node:tls';
 import { ConfigError, messageOf } from '../../api/errors.ts';
 import type { Connection } from '../../client/connection.ts';
 import { identityOfProvider } from './client-node.ts';
@@ -51,7 +51,7 @@ export interface Profile {
 
 /** How long files are trusted not to have changed. The kubelet replaces a token minutes before it expires. */
 const REREAD_MS = 60_000;
-/** Keeps a plugin that gives expired or refused credentials from running for every request. */
+/** Keeps a plugin that fails, or gives expired or refused credentials, from running for every request. */
 const MIN_PLUGIN_INTERVAL_MS = 1000;
 
 const CERTIFICATE_FIELDS = ['client-certificate', 'client-certificate-data', 'client-key', 'client-key-data'] as const;
@@ -64,8 +64,9 @@ const USER_FIELDS = new Set([...CREDENTIAL_FIELDS, ...TEXT_FIELDS, 'as-groups', 
 export function connectionLoader(profile: Profile): (rejected: boolean) => Promise<Connection> {
   const { cluster, user } = profile;
   let last: Connection | undefined;
-  let identity: Identity = {};
+  let identity: Promise<Identity> | undefined;
   let identifiedAt = -Infinity;
+  let validUntil = -Infinity;
   let rejections = 0;
 
   const identify = async (files: Connection): Promise<Identity> => {
@@ -86,19 +87,22 @@ export function connectionLoader(profile: Profile): (rejected: boolean) => Promi
         if (!last) throw error;
         files = last;
       }
-      const now = Date.now();
       rejections = rejected ? rejections + 1 : 0;
-      const resting = user.exec && now - identifiedAt < MIN_PLUGIN_INTERVAL_MS;
-      if (rejected ? rejections === 1 || !resting : now >= (identity.expiresAt ?? 0)) {
-        identity = await identify(files);
-        identifiedAt = Date.now();
+      const resting = user.exec && rejections !== 1 && Date.now() < identifiedAt + MIN_PLUGIN_INTERVAL_MS;
+      if (!identity || (!resting && (rejected || Date.now() >= validUntil))) {
+        validUntil = -Infinity;
+        identity = identify(files).finally(() => (identifiedAt = Date.now()));
       }
-      const validUntil = Math.max(identity.expiresAt ?? Infinity, identifiedAt + MIN_PLUGIN_INTERVAL_MS);
+      const { cert, key, headers, expiresAt } = await identity;
+      validUntil = expiresAt ?? -Infinity;
       const connection = {
         ...files,
-        ...(identity.cert && { cert: identity.cert, key: identity.key }),
-        headers: { ...files.headers, ...identity.headers },
-        expiresAt: Math.min(validUntil, Date.now() + REREAD_MS),
+        ...(cert && { cert, key }),
+        headers: { ...files.headers, ...headers },
+        expiresAt: Math.min(
+          Math.max(expiresAt ?? Infinity, identifiedAt + MIN_PLUGIN_INTERVAL_MS),
+          Date.now() + REREAD_MS,
+        ),
       };
       checkUsable(connection);
       return connection;
@@ -117,7 +121,7 @@ function readConnection({ cluster, user }: Profile): Connection {
   if (!cert !== !key) throw new Error('client-certificate and client-key must be given together');
   if (ca && insecure) throw new Error('certificate-authority and insecure-skip-tls-verify exclude each other');
 
-  const server = serverUrl(cluster.server, Boolean(ca || cert || insecure));
+  const server = serverUrl(cluster.server);
   const unsent = server.protocol === 'http:' && CREDENTIAL_FIELDS.find((field) => user[field]);
   if (unsent) throw new Error(`${unsent} is never sent to a plain http server. Use https, or remove it.`);
   const connection = {
@@ -154,17 +158,17 @@ function checkUsable({ cert, key, headers = {} }: Connection): void {
   }
   if (!cert) return;
   try {
-    createSecureContext({ ca: cert, cert, key });
+    if (!new X509Certificate(cert).checkPrivateKey(createPrivateKey(key ?? ''))) throw new Error('they do not match');
   } catch (error) {
     throw new Error(`the client certificate and key are not a usable pair (${messageOf(error)})`);
   }
 }
 
-function serverUrl(server: string | undefined, secure: boolean): URL {
+function serverUrl(server: string | undefined): URL {
   if (!server || typeof server !== 'string') throw new Error('its cluster has no server');
-  const text = server.includes('://') ? server : `${secure ? 'https' : 'http'}://${server}`;
-  if (!URL.canParse(text) || !/^https?:/i.test(text)) throw new Error('server is not an http or https URL');
-  const url = new URL(text);
+  if (!URL.canParse(server) || !/^https?:\/\//i.test(server))
+    throw new Error('server must be an https:// or http:// URL');
+  const url = new URL(server);
   if (url.username || url.password) throw new Error("a user or password in the server's URL is not supported");
   return url;
 }
