@@ -5,3 +5,7 @@ export { applyStrategicMergePatch } from './manifests/patch/strategic-apply.ts';
 export { createStrategicMergePatch } from './manifests/patch/strategic-create.ts';
 export { validate, type ValidateOptions, type ValidationResult } from './manifests/schema/validation/validate.ts';
 export type { Finding, Unchecked } from './manifests/schema/validation/validator.ts';
+export { kustomize } from './manifests/kustomize/kustomize.ts';
+export type { HelmOptions, KustomizeOptions } from './manifests/kustomize/options.ts';
+export { printYaml } from './manifests/yaml/print.ts';
+export { readYaml, type YamlDocument } from './manifests/yaml/read.ts';

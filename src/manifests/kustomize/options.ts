@@ -31,4 +31,6 @@ export interface KustomizeOptions {
   cache?: boolean;
   /** Called for deprecated fields, unused vars and the like. */
   onWarning?: (message: string) => void;
+  /** Called with the real path of each file on disk that the build uses. */
+  onRead?: (path: string) => void;
 }

@@ -30,10 +30,10 @@ type Place = 'entry' | 'value';
  * Parses each document, with aliases and `<<` keys resolved. Empty documents are null scalars.
  *
  * Text that follows a complete document without a `---` is an error, unless `mode` is `lenient` or `first`: go-yaml's
- * callers never ask for it, so they ignore it. `first` stops after one document.
+ * callers never ask for it, so they ignore it. `first` stops after one document. `comments` gets the offset of each.
  */
-export function parseDocuments(source: Source, mode: 'strict' | 'lenient' | 'first'): Node[] {
-  return new Parser(source).documents(mode);
+export function parseDocuments(source: Source, mode: 'strict' | 'lenient' | 'first', comments?: Set<number>): Node[] {
+  return new Parser(source, comments).documents(mode);
 }
 
 class Parser extends Scanner {
@@ -109,7 +109,7 @@ class Parser extends Scanner {
         this.fail(`"${this.text[start]} " cannot start a value on the line of its key; quote it or start a new line`);
       return dash ? this.#blockSequence(column, offset) : this.#blockMapping(column, offset);
     }
-    if (code > 96 ? code < 123 : !INDICATORS.has(code)) {
+    if ((code > 96 && code < 123) || !INDICATORS.has(code)) {
       const end = this.plainEnd(start, false);
       if (mayNest && this.text.charCodeAt(end) === COLON) return this.#blockMapping(column, offset);
       const text = this.plain(end, indent, false);
@@ -322,7 +322,9 @@ class Parser extends Scanner {
     this.position = this.endOf(ANCHOR_NAME, start + 1);
     const name = this.text.slice(start + 1, this.position);
     if (name === '') this.fail('a value cannot start with "*" unless it is quoted, or is an alias');
-    const anchor = this.#anchors.get(name) ?? this.fail(`the alias *${name} names no finished anchor in this document`);
+    const anchor =
+      this.#anchors.get(name) ??
+      this.fail('this alias names no finished anchor in its document; quote text that starts with "*"');
     this.#expansion += anchor.size;
     if (this.#expansion > MAX_EXPANSION + 10 * this.text.length) this.fail('aliases expand to too much data');
     this.#enter(anchor.height);

@@ -57,7 +57,10 @@ export class Scanner {
   #lineBreaks = 0;
   #crossedComment = false;
 
-  constructor(source: Source) {
+  readonly #comments: Set<number> | undefined;
+
+  constructor(source: Source, comments: Set<number> | undefined) {
+    this.#comments = comments;
     this.source = source;
     this.text = source.text;
   }
@@ -90,6 +93,7 @@ export class Scanner {
       } else if (code === SPACE) {
         at = first ? this.endOf(SPACES, at) : at + 1;
       } else if (code === HASH) {
+        this.#comments?.add(at);
         at = text.indexOf('\n', at);
         this.#crossedComment = true;
       } else if (code === TAB) {
@@ -185,10 +189,11 @@ export class Scanner {
     if (letter === '\n') return lineBreaksIn(match.slice(2));
     if (match.length === 2) {
       if (" \t'/".includes(letter)) return letter;
-      return ESCAPES[letter] ?? this.fail(`${match} is not a valid escape between double quotes`, offset);
+      return ESCAPES[letter] ?? this.fail('a backslash between double quotes must start a known escape', offset);
     }
     const code = parseInt(match.slice(2), 16);
-    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) this.fail(`${match} is not a Unicode character`, offset);
+    if (code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+      this.fail('this escape is not a Unicode character', offset);
     return String.fromCodePoint(code);
   }
 
@@ -197,6 +202,7 @@ export class Scanner {
     const { text } = this;
     BLOCK_HEADER.lastIndex = this.position;
     const header = BLOCK_HEADER.exec(text) ?? this.fail('the text of a block scalar must start on the next line');
+    if (header[0].includes('#')) this.#comments?.add(this.position + header[0].indexOf('#'));
     const chomping = header[1] ?? header[4];
     const stated = header[2] ?? header[3];
     let at = BLOCK_HEADER.lastIndex;
