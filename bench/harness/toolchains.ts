@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative } from 'node:path';
 import { promisify } from 'node:util';
@@ -41,7 +41,10 @@ export async function goPeer(name: string, module: string): Promise<Built> {
 /** Builds the crate `bench/peers/NAME`, whose binary is `NAME-peer`, in a copy that takes its lock file and `target`. */
 export async function rustPeer(name: string, crate: string): Promise<Built> {
   const cwd = join(CACHE, name);
-  cpSync(join(PEERS, name), cwd, { recursive: true, preserveTimestamps: true });
+  // Cargo goes by timestamps, so a file that has not changed is left alone.
+  const differs = (from: string, to: string): boolean =>
+    !existsSync(to) || statSync(from).isDirectory() || !readFileSync(from).equals(readFileSync(to));
+  cpSync(join(PEERS, name), cwd, { recursive: true, filter: differs });
   await tool('cargo', ['build', '--release', '--quiet'], cwd, { CARGO_TARGET_DIR: 'target' });
   const version = (await tool('cargo', ['pkgid', crate], cwd)).split('@').at(-1);
   const compiler = (await tool('rustc', ['--version'], cwd)).split(' ', 2).join(' ');

@@ -60,10 +60,11 @@ func New() *Operator {
 		}
 	}
 	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
-		Scheme:     scheme,
-		Cache:      caching,
-		Metrics:    metrics.Options{BindAddress: "127.0.0.1:0"},
-		Controller: config.Controller{MaxConcurrentReconciles: params.Concurrency},
+		Scheme:  scheme,
+		Cache:   caching,
+		Metrics: metrics.Options{BindAddress: "127.0.0.1:0"},
+		// The priority queue reruns a key before the cache has its last write, which repeats a third of the writes.
+		Controller: config.Controller{MaxConcurrentReconciles: params.Concurrency, UsePriorityQueue: new(false)},
 	})
 	Must(err)
 	return &Operator{manager, newTally(params.Objects), params, make(chan string)}
