@@ -1,4 +1,6 @@
+import type { ObjectKey } from 'kubeloom';
 import { Random } from '../harness/random.ts';
+import type { PodFields } from './pod.ts';
 import { image, NAMES, sentence, timestamp, uid } from './text.ts';
 import { widgetKey } from './widget.ts';
 
@@ -26,7 +28,7 @@ function container(random: Random, name: string, position: number) {
 }
 
 /** A running Pod of a Deployment, with one to three containers and the status that a kubelet would give it. */
-export function makePod(index: number) {
+export function makePod(index: number): PodFields & { apiVersion: string; kind: string; metadata: ObjectKey } {
   const random = new Random(index);
   const app = random.pick(NAMES);
   const hash = random.hex(10);
@@ -39,7 +41,7 @@ export function makePod(index: number) {
     { configMap: { name: 'kube-root-ca.crt', items: [{ key: 'ca.crt', path: 'ca.crt' }] } },
     { downwardAPI: { items: [{ path: 'namespace', fieldRef: { fieldPath: 'metadata.namespace' } }] } },
   ];
-  return {
+  const pod = {
     apiVersion: 'v1',
     kind: 'Pod',
     metadata: {
@@ -81,4 +83,5 @@ export function makePod(index: number) {
       })),
     },
   };
+  return pod;
 }

@@ -5,7 +5,7 @@ export const NAMES = 'api auth billing cache checkout gateway ingest ledger mail
 const WORDS = [
   ...'the of a for with and to in on serves keeps nightly regional traffic queue storage'.split(' '),
   ...NAMES,
-  ...['größe', 'données', 'сервис', '注文', '서비스', '🚀', '"quoted"', 'a&b', 'line\nbreak'],
+  ...'größe données сервис 注文 서비스 🚀 "quoted" a&b line\nbreak'.split(' '),
 ];
 
 export const sentence = (random: Random, low: number, high: number): string =>

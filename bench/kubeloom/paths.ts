@@ -17,7 +17,7 @@ function observeAmong(found: Found[], { spec }: Found, tally: Tally): void {
   tally.observe(self && found.length === expected ? self.spec : { ...spec, revision: 1e6 });
 }
 
-const OPERATORS: Record<string, () => Controller<Config> | Controller<Config>[]> = {
+const OPERATORS: Record<string, () => Controller<Config>> = {
   index: () =>
     widgets
       .for(Widget)
@@ -64,17 +64,6 @@ const OPERATORS: Record<string, () => Controller<Config> | Controller<Config>[]>
         if (!due) return { requeueAfter: deps.resyncing ? 1 + ((spec.index * 7919) % 1000) : '1h' };
       }),
 
-  kinds: () =>
-    Array.from({ length: params.kinds! }, (_, number) =>
-      controller(`gadget-${number}`)
-        .for(widgetKind(otherKind(number)))
-        .setup(tallied)
-        .reconcile(({ spec }, { deps }) => {
-          deps.count();
-          deps.mark('done', spec.index * params.kinds! + number, widgetDigest(spec));
-        }),
-    ),
-
   // Events that trigger nothing, then reconciles that no event caused. Only the last event passes the predicate.
   'main-thread': () =>
     widgets
@@ -88,4 +77,4 @@ const OPERATORS: Record<string, () => Controller<Config> | Controller<Config>[]>
       }),
 };
 
-export default defineOperator(import.meta.url, { controllers: [OPERATORS[params.path!]()].flat() });
+export default defineOperator(import.meta.url, { controllers: [OPERATORS[params.path!]()] });

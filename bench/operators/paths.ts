@@ -43,7 +43,8 @@ const failover: Tenfold['run'] = (command, replay, objects) => {
     return runOperator(command, replay.kubeconfig, params, async (standby) => {
       standby.send('ready');
       const { usage } = await standby.reached('ready');
-      const [working] = await Promise.all([standby.reached('working'), void leader.stop()]);
+      void leader.stop();
+      const working = await standby.reached('working');
       const { wall, cpu, memory } = checked(await standby.reached<Report>('done'), replay.checksums[0]);
       return { wall: wall - usage.wall, cpu: cpu - usage.cpu, memory, first: 1000 * (working.usage.wall - usage.wall) };
     });
@@ -60,7 +61,7 @@ const idle: Tenfold['run'] = (command, replay, objects) =>
   });
 
 const manyKinds: Tenfold['run'] = (command, replay, kinds) => {
-  const params = { mode: 'paths', path: 'kinds', kinds, objects: kinds * OBJECTS_PER_KIND };
+  const params = { mode: 'kinds', kinds, objects: kinds * OBJECTS_PER_KIND };
   const checksum = replay.checksums.reduce((sum, one) => sum + one);
   return runOperator(command, replay.kubeconfig, params, async (program) =>
     checked(await program.reached<Report>('done'), checksum),

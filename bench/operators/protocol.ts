@@ -13,8 +13,9 @@ export interface Params {
   base?: string;
   /** kubeloom only: more options for the Manager. */
   manager?: object;
-  /** `paths`: which of its operators to be, and over how many kinds its objects are spread. */
+  /** `paths`: which of its controllers to run. */
   path?: string;
+  /** `kinds`: over how many kinds the objects are spread. */
   kinds?: number;
 }
 

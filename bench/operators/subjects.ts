@@ -9,22 +9,24 @@ import type { Params, Report } from './protocol.ts';
 const CONTROLLER_RUNTIME = 'sigs.k8s.io/controller-runtime';
 const CONCURRENCY = 16;
 
-export const PEERS = {
+export type Peers = Record<string, () => Promise<Built>>;
+
+export const PEERS: Peers = {
   'controller-runtime': () => goPeer('controller-runtime', CONTROLLER_RUNTIME),
   'kube-rs': () => rustPeer('kube-rs', 'kube'),
-  'client-node': async (): Promise<Built> => ({
+  'client-node': async () => ({
     command: [process.execPath, join(buildScripts(join(import.meta.dirname, '../peers/client-node')), 'main.js')],
     version: (createRequire(import.meta.url)('@kubernetes/client-node/package.json') as { version: string }).version,
   }),
 };
 
 /** Too slow for the full sizes: each workload gives it a smaller input, and runs kubeloom on that too. */
-export const SLOW_PEERS = { kopf: () => pythonPeer('kopf') };
+export const SLOW_PEERS: Peers = { kopf: () => pythonPeer('kopf') };
 
 /** A program of its own, so that the other workloads do not pay for loading kustomize. */
-export const KRUSTY_PEERS = { 'controller-runtime': () => goPeer('controller-runtime-krusty', CONTROLLER_RUNTIME) };
-
-export type Peers = Record<string, () => Promise<Built>>;
+export const KRUSTY_PEERS: Peers = {
+  'controller-runtime': () => goPeer('controller-runtime-krusty', CONTROLLER_RUNTIME),
+};
 
 export const kubeloom = (bench: Bench, label: string): string[] =>
   bench.node(label, join(buildScripts(join(import.meta.dirname, '../kubeloom')), 'main.js'));
