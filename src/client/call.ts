@@ -6,9 +6,8 @@ import { MAX_TIMER_MS } from '../api/duration.ts';
  * `AbortSignal.timeout`, which cost more than the rest of a request.
  */
 export class Call {
-  /** Ends the step in progress. Each step sets its own. */
-  interrupt: ((reason: unknown) => void) | undefined;
   readonly #signals: readonly (AbortSignal | undefined)[];
+  #interrupt: ((reason: unknown) => void) | undefined;
   #cancelled: { reason: unknown } | undefined;
   #timer: NodeJS.Timeout | undefined;
   #deadline = Infinity;
@@ -37,10 +36,18 @@ export class Call {
     this.#timer = setTimeout(() => this.cancel(timedOut()), ms);
   }
 
+  /**
+   * Sets how the step in progress is ended. This is no plain property, because V8 puts a function literal that is
+   * assigned to one in the old generation, where it would keep each finished request alive until a full collection.
+   */
+  onCancel(interrupt: (reason: unknown) => void): void {
+    this.#interrupt = interrupt;
+  }
+
   cancel(reason: unknown): void {
     if (this.#cancelled) return;
     this.#cancelled = { reason };
-    this.interrupt?.(reason);
+    this.#interrupt?.(reason);
   }
 
   throwIfCancelled(): void {
@@ -52,10 +59,10 @@ export class Call {
     return new Promise((resolve, reject) => {
       this.throwIfCancelled();
       const undo = start(resolve, reject);
-      this.interrupt = (reason) => {
+      this.onCancel((reason) => {
         undo?.();
         reject(reason);
-      };
+      });
     });
   }
 
@@ -73,6 +80,8 @@ export class Call {
 
   end(): void {
     clearTimeout(this.#timer);
+    // A Set's discarded tables point at this call until a full collection, and would keep its request alive with it.
+    this.#interrupt = this.#timer = undefined;
     for (const signal of this.#signals) signal?.removeEventListener('abort', this.#onAbort);
   }
 }

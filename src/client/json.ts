@@ -1,5 +1,3 @@
-import { randomUUID } from 'node:crypto';
-
 /** Every integer with fewer digits fits a double. */
 const UNSAFE_DIGITS = 16;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
@@ -29,7 +27,7 @@ export function parseJson(text: string): unknown {
 
 /** The slow path of `parseJson`. Big integers pass through `JSON.parse` as strings, under a mark no input can guess. */
 export function parseExact(text: string): unknown {
-  const mark = randomUUID();
+  const mark = crypto.randomUUID();
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,
   );
@@ -51,7 +49,7 @@ export function stringifyJson(value: unknown): string {
 }
 
 function stringifyExact(value: unknown): string {
-  const mark = randomUUID();
+  const mark = crypto.randomUUID();
   const text = JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
     const original = this[key];
     return typeof original === 'bigint' ? `${mark}${original}` : converted;

@@ -232,7 +232,7 @@ function startExchange(call: Call, link: Link, request: Request, hooks: Exchange
   if (body) headers.push('content-type', request.contentType ?? JSON_TYPE, 'content-length', `${body.length}`);
   const pool = hooks.onChunk ? link.streams : link.requests;
   const exchange = new Exchange(pool, { method: request.method, path, headers, body }, hooks);
-  call.interrupt = (reason) => exchange.stop(reason);
+  call.onCancel((reason) => exchange.stop(reason));
   return exchange;
 }
 

@@ -14,7 +14,9 @@ const { value } = fc.letrec((tie) => ({
 }));
 
 test('any value survives, at any offset', () => {
-  const survives = (json, offset) => expect(parseJson(' '.repeat(offset) + stringifyJson(json))).toEqual(json);
+  const survives = (json, offset) => {
+    expect(parseJson(' '.repeat(offset) + stringifyJson(json))).toEqual(json);
+  };
   fc.assert(fc.property(value, fc.nat(16), survives), { seed: 1, numRuns: 1000 });
 });
 
