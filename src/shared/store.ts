@@ -1,0 +1,82 @@
+import type { Heap } from './heap.ts';
+import { LABELS, StoredObject } from './stored-object.ts';
+import { find, nodesOf } from './table.ts';
+
+// A store's root: the holders of its three tables, and a flag.
+/** Key to record. */
+export const OBJECTS: number = 0;
+/** Term to the table of the objects that have it. */
+export const TERMS: number = 1;
+/** Namespace, or '' for all of them, to the resourceVersion up to which the store is complete there. */
+export const VERSIONS: number = 2;
+export const NAMESPACED: number = 3;
+export const ROOT_WORDS: number = 4;
+
+export const namespaceTerm = (namespace: string): string => `n${namespace}`;
+export const ownerTerm = (uid: string): string => `o${uid}`;
+export const indexTerm = (index: number, value: string): string => `${index}:${value}`;
+
+export interface StoreQuery {
+  /** Without one, every object is a candidate. */
+  term?: string;
+  namespace?: string;
+  labels?: (labels: Record<string, string> | undefined) => boolean;
+}
+
+/** Reads one informer's objects on any thread, with no message and no lock. It has no way to write. */
+export class StoreReader {
+  readonly #heap: Heap;
+  readonly #root: number;
+
+  constructor(heap: Heap, root: number) {
+    this.#heap = heap;
+    this.#root = root;
+  }
+
+  get namespaced(): boolean {
+    return this.#heap.load(this.#root + NAMESPACED) === 1;
+  }
+
+  /** The object's JSON. */
+  get(key: string): string | undefined {
+    this.#heap.enter();
+    const record = this.#valueOf(OBJECTS, key);
+    const json = record === 0 ? undefined : new StoredObject(this.#heap, record).json;
+    this.#heap.leave();
+    return json;
+  }
+
+  /** Undefined unless this namespace is watched and has been listed in full. */
+  version(namespace: string): string | undefined {
+    this.#heap.enter();
+    const block = this.#valueOf(VERSIONS, '') || this.#valueOf(VERSIONS, namespace);
+    const version = block === 0 ? undefined : this.#heap.text(block);
+    this.#heap.leave();
+    return version;
+  }
+
+  /** The JSON of each match, in no order. An object that changes during the call may no longer have the term. */
+  list({ term, namespace, labels }: StoreQuery): string[] {
+    const heap = this.#heap;
+    const found: string[] = [];
+    heap.enter();
+    try {
+      const holder = term === undefined ? this.#root + OBJECTS : find(heap, this.#root + TERMS, term);
+      for (const node of holder === 0 ? [] : nodesOf(heap, holder)) {
+        const record = heap.load(node);
+        if (record === 0) continue;
+        const object = new StoredObject(heap, record);
+        if (namespace !== undefined && object.namespace !== namespace) continue;
+        if (labels === undefined || labels(object.value(LABELS) as Record<string, string>)) found.push(object.json);
+      }
+    } finally {
+      heap.leave();
+    }
+    return found;
+  }
+
+  #valueOf(table: number, name: string): number {
+    const node = find(this.#heap, this.#root + table, name);
+    return node === 0 ? 0 : this.#heap.load(node);
+  }
+}
