@@ -31,17 +31,18 @@ const SILENCES_PER_CHECK = 5;
 
 /** Decides what a reflector does next, and when. It does no I/O. */
 export class WatchPlan {
-  step: Step = 'stream-list';
+  step: Step;
   readonly #backoff: Backoff;
   readonly #random: () => number;
-  #list: Step = 'stream-list';
+  #list: Step;
   #startedAt: number;
   /** Steps in a row that ended early. Success alone does not clear it: a server may accept each watch and close it at once. */
   #setbacks = 0;
   #silences = 0;
 
-  constructor(backoff: Backoff, now: number, random: () => number = Math.random) {
+  constructor(backoff: Backoff, streaming: boolean, now: number, random: () => number = Math.random) {
     this.#backoff = backoff;
+    this.step = this.#list = streaming ? 'stream-list' : 'paged-list';
     this.#startedAt = now;
     this.#random = random;
   }
@@ -63,14 +64,13 @@ export class WatchPlan {
     else this.step = 'check';
 
     const setback = result === 'closed' || result === 'expired' || result === 'failed';
-    const delay = setback ? Math.max(retryAfter, this.#pause(this.#setbacks++)) : 0;
+    const delay = setback ? Math.max(retryAfter, pauseAfter(this.#setbacks++, this.#backoff, this.#random())) : 0;
     this.#startedAt = now + delay;
     return delay;
   }
+}
 
-  #pause(setbacks: number): number {
-    if (setbacks === 0) return 0;
-    const ceiling = Math.min(this.#backoff.max, this.#backoff.initial * 2 ** (setbacks - 1));
-    return (ceiling * (1 + this.#random())) / 2;
-  }
+/** The first setback is retried at once. */
+export function pauseAfter(setbacks: number, { initial, max }: Backoff, random: number): number {
+  return setbacks === 0 ? 0 : (Math.min(max, initial * 2 ** (setbacks - 1)) * (1 + random)) / 2;
 }

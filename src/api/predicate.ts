@@ -1,0 +1,37 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject } from './object.ts';
+
+/**
+ * Decides whether a change triggers a run. `old` is undefined for an object that is new to the controller, and at a
+ * resync. Deletions always trigger. It runs on the main thread, and must not change its arguments.
+ */
+export type Predicate<T = KubeObject> = (object: T, old: T | undefined) => boolean;
+
+type Field = 'generation' | 'labels' | 'annotations';
+
+/** Holds when one of these members of `metadata` differs, which the informer can tell without parsing the object. */
+export type FieldPredicate = Predicate & { readonly fields: readonly Field[] };
+
+function changed(...fields: Field[]): FieldPredicate {
+  const predicate: Predicate = (object, old) =>
+    old === undefined || fields.some((field) => !isDeepStrictEqual(object.metadata[field], old.metadata[field]));
+  return Object.assign(predicate, { fields });
+}
+
+export const isFieldPredicate = (predicate: Predicate<never>): predicate is FieldPredicate => 'fields' in predicate;
+
+/** The spec changed. Kinds that have no generation, such as ConfigMap, never pass it on an update. */
+export const generationChanged: Predicate = changed('generation');
+export const labelsChanged: Predicate = changed('labels');
+export const annotationsChanged: Predicate = changed('annotations');
+
+export function anyOf<T>(...predicates: Predicate<T>[]): Predicate<T> {
+  if (predicates.length > 0 && predicates.every(isFieldPredicate)) {
+    return changed(...predicates.flatMap((predicate) => predicate.fields)) as Predicate<T & KubeObject> as Predicate<T>;
+  }
+  return (object, old) => predicates.some((predicate) => predicate(object, old));
+}
+
+export function allOf<T>(...predicates: Predicate<T>[]): Predicate<T> {
+  return (object, old) => predicates.every((predicate) => predicate(object, old));
+}

@@ -1,0 +1,79 @@
+const LINE = 16;
+const STATE = 0;
+const LOAD = 1;
+
+/** Working, starting or dead: in no need of a ring. */
+const AWAKE = 0;
+const ASLEEP = 1;
+
+/**
+ * How threads wake each other. Each worker has a bell at its place in the pool, and the main thread has the last.
+ * A thread sleeps without blocking: its timers and sockets go on.
+ */
+export class Bells {
+  readonly buffer: SharedArrayBuffer;
+  /** The main thread's place. */
+  readonly main: number;
+  readonly #words: Int32Array;
+  #listening = false;
+
+  static create(workers: number): Bells {
+    return new Bells(new SharedArrayBuffer((workers + 1) * LINE * 4));
+  }
+
+  constructor(buffer: SharedArrayBuffer) {
+    this.buffer = buffer;
+    this.#words = new Int32Array(buffer);
+    this.main = this.#words.length / LINE - 1;
+  }
+
+  /** Look for work once more after this call: a ring just before it found the thread awake. */
+  sleep(place: number, onRing: () => void): void {
+    Atomics.store(this.#words, place * LINE + STATE, ASLEEP);
+    if (this.#listening) return;
+    this.#listening = true;
+    const wait = Atomics.waitAsync(this.#words, place * LINE + STATE, ASLEEP);
+    void Promise.resolve(wait.value).then(() => {
+      this.#listening = false;
+      onRing();
+    });
+  }
+
+  markAwake(place: number): void {
+    Atomics.store(this.#words, place * LINE + STATE, AWAKE);
+  }
+
+  /** The worker's runs in flight. */
+  setLoad(place: number, load: number): void {
+    Atomics.store(this.#words, place * LINE + LOAD, load);
+  }
+
+  ring(place: number): boolean {
+    if (Atomics.compareExchange(this.#words, place * LINE + STATE, ASLEEP, AWAKE) !== ASLEEP) return false;
+    Atomics.notify(this.#words, place * LINE + STATE);
+    return true;
+  }
+
+  /** Ends a thread's own wait for good. */
+  hangUp(place: number): void {
+    this.markAwake(place);
+    Atomics.notify(this.#words, place * LINE + STATE);
+  }
+
+  /** Rings the first sleeping worker with fewer runs in flight than `load`. */
+  ringLighter(load: number): boolean {
+    for (let place = 0; place < this.main; place++) {
+      if (Atomics.load(this.#words, place * LINE + LOAD) < load && this.ring(place)) return true;
+    }
+    return false;
+  }
+
+  /** A sleeper with runs in flight may be deep in one of them, so only one with none is sure to answer. */
+  ringWorker(): void {
+    if (!this.ringLighter(1)) this.ringAll();
+  }
+
+  ringAll(): void {
+    for (let place = 0; place < this.main; place++) this.ring(place);
+  }
+}
