@@ -66,9 +66,9 @@ export class ControllerBuilder<T, Owned extends AnyKind, Readable extends AnyKin
 
   /** Lets `apply` write any kind, and watches each from its first use, with these options. */
   ownsAny(options: OwnsOptions<Unstructured> = {}): ControllerBuilder<T, AnyKind, AnyKind, Deps, Config> {
-    checkDeclared(`controller('${this.definition.name}').ownsAny`, 'owns', options as OwnsOptions);
+    checkDeclared(`controller('${this.definition.name}').ownsAny`, 'owns', options as object);
     if (options.prune) this.#refuse('.ownsAny cannot prune, because it forgets its kinds at a restart');
-    return this.#with({ ownsAny: options as OwnsOptions });
+    return this.#with({ ownsAny: options as object });
   }
 
   /** A kind whose changes reconcile the objects that `map` names. */

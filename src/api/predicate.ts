@@ -18,7 +18,7 @@ function changed(...fields: Field[]): FieldPredicate {
   return Object.assign(predicate, { fields });
 }
 
-export const isFieldPredicate = (predicate: Predicate<never>): predicate is FieldPredicate => 'fields' in predicate;
+export const isFieldPredicate = (predicate: object): predicate is FieldPredicate => 'fields' in predicate;
 
 /** The spec changed. Kinds that have no generation, such as ConfigMap, never pass it on an update. */
 export const generationChanged: Predicate = changed('generation');
@@ -26,8 +26,9 @@ export const labelsChanged: Predicate = changed('labels');
 export const annotationsChanged: Predicate = changed('annotations');
 
 export function anyOf<T>(...predicates: Predicate<T>[]): Predicate<T> {
-  if (predicates.length > 0 && predicates.every(isFieldPredicate)) {
-    return changed(...predicates.flatMap((predicate) => predicate.fields)) as Predicate<T & KubeObject> as Predicate<T>;
+  const simple = (predicates as object[]).filter(isFieldPredicate);
+  if (simple.length > 0 && simple.length === predicates.length) {
+    return changed(...simple.flatMap(({ fields }) => fields)) as Predicate<never> as Predicate<T>;
   }
   return (object, old) => predicates.some((predicate) => predicate(object, old));
 }

@@ -37,6 +37,8 @@ export interface ClientScope {
   beforeWrite?(): void;
   /** Runs after each write that succeeded or may have, but not after a dry run. */
   afterWrite?(write: Write): void;
+  /** Gets each write as it starts. The promise settles after `afterWrite`. */
+  trackWrite?(write: Promise<unknown>): void;
 }
 
 /** One request on a kind, before the kind is mapped to a path. */
@@ -201,7 +203,13 @@ class ScopedClient {
     return list;
   }
 
-  async #run<T = Unstructured>(kind: Kind, operation: Operation): Promise<T> {
+  #run<T = Unstructured>(kind: Kind, operation: Operation): Promise<T> {
+    const call = this.#perform<T>(kind, operation);
+    if (operation.method !== 'GET') this.#scope.trackWrite?.(call);
+    return call;
+  }
+
+  async #perform<T>(kind: Kind, operation: Operation): Promise<T> {
     const mapping = this.#discovery.peek(kind) ?? (await this.#resolve(kind, operation.options));
     try {
       return await this.#send(mapping, operation);

@@ -97,6 +97,12 @@ export class ControllerCache {
     return stores.length < 2 ? stores : stores.sort((a, b) => omissions(a) - omissions(b));
   }
 
+  /** Each kind that has a store, once. */
+  get kinds(): Kind<unknown>[] {
+    const kinds = this.#stores.map(({ declaration }) => declaration.kind);
+    return kinds.filter((kind, at) => kinds.findIndex((other) => sameKind(kind, other)) === at);
+  }
+
   declared(kind: Kind<unknown>): DeclaredStore[] {
     const stores = this.storesOf(kind);
     if (stores.length > 0) return stores;

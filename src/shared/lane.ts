@@ -1,4 +1,4 @@
-import { monotonicNow } from './clock.ts';
+import { monotonicNow } from './gate.ts';
 
 /** Keys that may wait in a lane beyond the controller's concurrency. */
 export const MAX_LOOKAHEAD: number = 512;

@@ -12,6 +12,9 @@ export const VERSIONS: number = 2;
 export const NAMESPACED: number = 3;
 export const ROOT_WORDS: number = 4;
 
+/** The version of a store whose kind is not served. It is complete, and holds nothing. */
+export const ABSENT: string = 'absent';
+
 export const namespaceTerm = (namespace: string): string => `n${namespace}`;
 export const ownerTerm = (uid: string): string => `o${uid}`;
 export const indexTerm = (index: number, value: string): string => `${index}:${value}`;

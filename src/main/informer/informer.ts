@@ -7,6 +7,7 @@ import { formatFieldSelector, formatLabelSelector } from '../../api/selector.ts'
 import { type Discovery, type Mapping, resourcePath } from '../../client/discovery.ts';
 import type { Transport } from '../../client/transport.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
+import { ABSENT } from '../../shared/store.ts';
 import type { NamespaceSet } from './namespace-set.ts';
 import { isCacheFull, ObjectCache } from './object-cache.ts';
 import { Reflector, type WatchSettings } from './reflector.ts';
@@ -123,8 +124,7 @@ export class Informer {
         this.#mapping = await untilAborted(discovery.resolve(this.kind), signal);
       } catch (error) {
         if (signal.aborted) return;
-        // A kind that is not served has no objects, and the store says so as if it had listed them.
-        if (error instanceof NoKindMatchError) store.publishVersion('', 'absent');
+        if (error instanceof NoKindMatchError) store.publishVersion('', ABSENT);
         // An outage says nothing about the kind, so what is known of it stands.
         if (!this.absent || error instanceof NoKindMatchError) this.#discoveryProblem = error;
         this.#report(error);

@@ -2,7 +2,7 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus, KubeloomError, type StatusDetails } from '../../api/errors.ts';
 import { compareVersions } from '../../api/resource-version.ts';
 import type { Transport } from '../../client/transport.ts';
-import { monotonicNow } from '../../shared/clock.ts';
+import { monotonicNow } from '../../shared/gate.ts';
 import type { ObjectCache } from './object-cache.ts';
 import { Partition } from './partition.ts';
 import { type Backoff, type StepResult, WatchPlan } from './watch-plan.ts';

@@ -1,0 +1,102 @@
+import type { KubeClient } from '../../api/client.ts';
+import type { Logger } from '../../api/logger.ts';
+import { type Operator, operatorOutline } from '../../api/operator.ts';
+import { Client } from '../../client/client.ts';
+import type { Connection } from '../../client/connection.ts';
+import { Discovery } from '../../client/discovery.ts';
+import { Transport } from '../../client/transport.ts';
+import { Bells } from '../../shared/bells.ts';
+import { Gate } from '../../shared/gate.ts';
+import { HeapWriter } from '../../shared/heap-writer.ts';
+import { createOnceMemory, OnceScope } from '../../shared/once.ts';
+import { type ManagerApi, NO_SLOT } from '../../shared/pool-messages.ts';
+import { checkGate } from '../../shared/write-check.ts';
+import type { Credentials } from '../credentials/credentials.ts';
+import type { Coordinator } from '../election/coordinator.ts';
+import { InformerRegistry } from '../informer/registry.ts';
+import { inlineHost, threadHost } from '../pool/host.ts';
+import { WorkerPool } from '../pool/worker-pool.ts';
+import type { ManagerOptions, ManagerSettings } from './options.ts';
+import type { ControllerEnvironment, Tenure } from './running-controller.ts';
+
+export interface EngineOptions {
+  operator: Operator;
+  options: ManagerOptions;
+  settings: ManagerSettings;
+  credentials: Credentials;
+  coordinator: Coordinator | undefined;
+  api: ManagerApi;
+  log: Logger;
+  writeLog: (line: string) => void;
+  fail: (error: unknown) => void;
+}
+
+/** What a running manager's controllers share: the connection, the heap, the informers and the pool. */
+export class Engine implements ControllerEnvironment {
+  readonly heap: HeapWriter;
+  readonly gate: Gate;
+  readonly once: OnceScope;
+  readonly registry: InformerRegistry;
+  readonly pool: WorkerPool;
+  readonly log: Logger;
+  readonly election: Coordinator | undefined;
+  readonly tenures: Map<number, Tenure> = new Map([[NO_SLOT, { epoch: 1, wonAt: -Infinity }]]);
+  readonly fail: (error: unknown) => void;
+  readonly credentials: Credentials;
+  readonly #transport: Transport;
+  readonly #discovery: Discovery;
+
+  constructor({ operator, options, settings, credentials, coordinator, api, log, writeLog, fail }: EngineOptions) {
+    const { workers, rateLimit, requestTimeout, logLevel } = settings;
+    const places = Math.max(1, workers);
+    const once = createOnceMemory();
+    const bells = Bells.create(places);
+    const heap = (this.heap = new HeapWriter(settings.maxCacheBytes, places));
+    this.log = log;
+    this.fail = fail;
+    this.credentials = credentials;
+    this.election = coordinator;
+    this.gate = coordinator?.gate ?? Gate.create(1);
+    this.once = new OnceScope(once);
+    const transport = (this.#transport = new Transport({ source: credentials, timeout: requestTimeout, rateLimit }));
+    const discovery = (this.#discovery = new Discovery(transport, this.once));
+    this.registry = new InformerRegistry({ heap, transport, discovery, settings: settings.watch, log, fail }, options.namespaces);
+    this.pool = new WorkerPool({
+      createHost: () =>
+        workers === 0
+          ? inlineHost(operator, this.once)
+          : threadHost(workers, (error) => log.error({ err: error }, 'A worker failed between tasks')),
+      settings: {
+        url: operator.url,
+        outline: operatorOutline(operator),
+        config: options.config,
+        logLevel,
+        requestTimeout,
+        namespace: credentials.namespace,
+        heap: heap.buffer,
+        bells: bells.buffer,
+        gate: this.gate.buffer,
+        rateLimit: rateLimit?.buffer,
+        once,
+      },
+      api: { ...api, connection: (rejected) => (rejected ? credentials.refresh(rejected as Connection) : credentials.get()) },
+      heap,
+      bells,
+      log,
+      writeLog,
+    });
+  }
+
+  /** A client for the main thread, whose writes pass only during the slot's present tenure. */
+  client(fieldManager: string, slot: number = NO_SLOT): KubeClient {
+    const epoch = this.tenures.get(slot)?.epoch ?? 0;
+    const { namespace } = this.credentials;
+    return new Client(this.#transport, this.#discovery, { namespace, fieldManager, beforeWrite: () => checkGate(this.gate, slot, epoch) });
+  }
+
+  /** `patience` is how long workers get to dispose of what their setups made. */
+  async stop(patience: number): Promise<void> {
+    await this.pool.stop(patience);
+    await Promise.all([this.registry.stop(), this.#transport.close()]);
+  }
+}

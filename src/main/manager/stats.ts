@@ -1,0 +1,31 @@
+import type { Engine } from './engine.ts';
+import type { RunningController } from './running-controller.ts';
+
+export interface ManagerStats {
+  controllers: {
+    name: string;
+    /** Runs that have ended, and those of them that failed. */
+    reconciles: number;
+    errors: number;
+    /** Keys that wait or run now. */
+    pending: number;
+  }[];
+  workers: { reconciles: number; restarts: number }[];
+  cache: { objects: number; bytes: number };
+}
+
+export function statsOf(engine: Engine | undefined, controllers: readonly RunningController[]): ManagerStats {
+  engine?.pool.pump();
+  return {
+    controllers: controllers.map(({ registration, dispatcher: { outcomes, queue, inFlight } }) => {
+      const errors = outcomes.error + outcomes.terminal + outcomes.timeout + outcomes.panic;
+      const reconciles = outcomes.success + outcomes.requeue + errors;
+      return { name: registration.definition.name, reconciles, errors, pending: queue.depth + inFlight };
+    }),
+    workers: engine?.pool.places.map(({ reconciles, restarts }) => ({ reconciles, restarts })) ?? [],
+    cache: {
+      objects: engine?.registry.informers.reduce((sum, { cache }) => sum + cache.store.size, 0) ?? 0,
+      bytes: engine?.heap.usedBytes ?? 0,
+    },
+  };
+}

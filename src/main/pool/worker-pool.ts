@@ -1,0 +1,214 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { KubeloomError, messageOf } from '../../api/errors.ts';
+import type { Logger } from '../../api/logger.ts';
+import type { Bells } from '../../shared/bells.ts';
+import type { HeapWriter } from '../../shared/heap-writer.ts';
+import { monotonicNow } from '../../shared/gate.ts';
+import { reclaimOnce } from '../../shared/once.ts';
+import type { ControllerSpec, MainApi, Notice, PoolSettings, Report } from '../../shared/pool-messages.ts';
+import { isThreadGone } from '../../shared/rpc.ts';
+import { within } from '../../shared/within.ts';
+import { pauseAfter } from '../informer/watch-plan.ts';
+import { type Host, Worker } from './worker.ts';
+
+/** One controller, as the pool sees it. */
+export interface PoolClient {
+  readonly spec: ControllerSpec;
+  /** The main thread's bell rang, or a worker became able to take work. */
+  pump(): void;
+  onReport(report: Report): void;
+  /** The worker's thread has exited. */
+  onWorkerDeath(worker: Worker, cause: unknown): void;
+}
+
+export interface PoolOptions {
+  createHost: () => Host;
+  settings: PoolSettings;
+  heap: HeapWriter;
+  bells: Bells;
+  api: Omit<MainApi, 'hello'>;
+  log: Logger;
+  writeLog: (line: string) => void;
+}
+
+interface Place {
+  /** Undefined between a death and the replacement. */
+  worker: Worker | undefined;
+  /** Called when a worker starts here, or the pool stops. */
+  waiting: (() => void)[];
+  reconciles: number;
+  restarts: number;
+}
+
+const RESTART_BACKOFF = { initial: 50, max: 1000 };
+const SETUP_BACKOFF = { initial: 200, max: 30_000 };
+const SHORT_LIFE_MS = 1000;
+/** A worker may die for reasons of its own while a controller starts, but not this often. */
+const DEATHS_PER_START = 3;
+
+/** Keeps a worker alive in each place, with every controller started on it. It starts with its first controller. */
+export class WorkerPool {
+  readonly places: readonly Place[];
+  readonly bells: Bells;
+  /** Workers that run a key which was on a dead worker. Such keys are kept apart until each has had its turn. */
+  readonly trying: Set<Worker> = new Set();
+  readonly #options: PoolOptions;
+  readonly #clients = new Map<number, PoolClient>();
+  /** Controllers that have started everywhere once, and so must start on each replacement. */
+  readonly #established = new Set<PoolClient>();
+  readonly #stopping = new AbortController();
+  #host: Host | undefined;
+  #supervisors: Promise<void>[] = [];
+  #lastId = 0;
+
+  constructor(options: PoolOptions) {
+    this.#options = options;
+    this.bells = options.bells;
+    this.places = Array.from({ length: this.bells.main }, () => ({ worker: undefined, waiting: [], reconciles: 0, restarts: 0 }));
+  }
+
+  get workers(): Worker[] {
+    return this.places.flatMap(({ worker }) => worker ?? []);
+  }
+
+  /** A worker's id tells its place. */
+  placeOf(workerId: number): Place {
+    return this.places[workerId % this.places.length];
+  }
+
+  worker(id: number): Worker | undefined {
+    const { worker } = this.placeOf(id);
+    return worker?.id === id ? worker : undefined;
+  }
+
+  /** Resolves once every worker has run the controller's setup. After a failure, call `remove`. */
+  async add(client: PoolClient): Promise<void> {
+    if (this.#stopping.signal.aborted) return;
+    this.#clients.set(client.spec.id, client);
+    if (!this.#host) {
+      const host = (this.#host = this.#options.createHost());
+      this.#supervisors = this.places.map((_, place) => this.#supervise(host, place));
+      this.#listen();
+    }
+    await Promise.all(this.places.map((place) => this.#startFirst(place, client)));
+    if (!this.#clients.has(client.spec.id)) return;
+    this.#established.add(client);
+    for (const worker of this.workers) void this.#keepStarting(worker, client);
+  }
+
+  /** Resolves once no worker will touch the controller's memory again. */
+  async remove(client: PoolClient): Promise<void> {
+    const { id } = client.spec;
+    this.#clients.delete(id);
+    this.#established.delete(client);
+    const stops = this.workers.map(async (worker) => {
+      worker.serving.delete(id);
+      if (worker.starts.delete(id)) await worker.call('stop', id).catch(() => worker.ended);
+    });
+    await Promise.all(stops);
+  }
+
+  pump(): void {
+    for (const client of this.#clients.values()) client.pump();
+  }
+
+  /** Lets the workers dispose of what their setups made, for `patience` ms at most, then ends them. */
+  async stop(patience: number): Promise<void> {
+    this.#stopping.abort();
+    this.bells.hangUp(this.bells.main);
+    for (const place of this.places) announce(place);
+    const workers = this.workers;
+    for (const worker of workers) worker.call('close').catch(() => {});
+    await within(patience, Promise.all(this.#supervisors));
+    await this.#host?.destroy();
+    // With `workers: 0` there is no thread to end, and a run that never returns must not hold the process.
+    for (const worker of workers) worker.release();
+  }
+
+  #listen(): void {
+    if (this.#stopping.signal.aborted) return;
+    this.bells.sleep(this.bells.main, () => this.#listen());
+    this.pump();
+  }
+
+  async #supervise(host: Host, at: number): Promise<void> {
+    const { settings, api, heap, log, writeLog } = this.#options;
+    const { signal } = this.#stopping;
+    const place = this.places[at];
+    const onNotice = (notice: Notice): void =>
+      typeof notice === 'string' ? writeLog(notice) : this.#clients.get(notice.controller)?.onReport(notice);
+    for (let shortLives = 0; !signal.aborted; place.restarts++) {
+      const bornAt = monotonicNow();
+      const id = ++this.#lastId * this.places.length + at;
+      const worker = (place.worker = new Worker(host, { ...settings, id, place: at }, api, onNotice));
+      for (const client of this.#established) void this.#keepStarting(worker, client);
+      announce(place);
+
+      const cause = await worker.ended;
+      place.worker = undefined;
+      if (signal.aborted) return;
+      log.error({ err: cause, worker: at }, 'A worker died, and is being replaced');
+      heap.forgetReader(at);
+      this.bells.hangUp(at);
+      this.trying.delete(worker);
+      if (worker.threadId !== undefined) reclaimOnce(settings.once, worker.threadId);
+      for (const client of this.#clients.values()) client.onWorkerDeath(worker, cause);
+      this.bells.ringAll();
+
+      shortLives = monotonicNow() - bornAt < SHORT_LIFE_MS ? shortLives + 1 : 0;
+      await sleep(pauseAfter(shortLives, RESTART_BACKOFF, Math.random()), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  #start(worker: Worker, client: PoolClient): Promise<void> {
+    const { spec } = client;
+    let start = worker.starts.get(spec.id);
+    if (!start) {
+      start = worker.call('start', spec).then(() => {
+        if (!worker.starts.has(spec.id)) return;
+        worker.serving.add(spec.id);
+        client.pump();
+      });
+      worker.starts.set(spec.id, start);
+    }
+    return start;
+  }
+
+  async #startFirst(place: Place, client: PoolClient): Promise<void> {
+    for (let deaths = 0; !this.#stopping.signal.aborted && this.#clients.has(client.spec.id); ) {
+      const { worker } = place;
+      if (!worker) {
+        await new Promise<void>((resolve) => place.waiting.push(resolve));
+        continue;
+      }
+      try {
+        return await this.#start(worker, client);
+      } catch (error) {
+        if (!isThreadGone(error)) throw error;
+      }
+      const cause = await worker.ended;
+      if (++deaths < DEATHS_PER_START) continue;
+      const message = `Workers keep dying while they load ${this.#options.settings.url} and run its setup`;
+      throw new KubeloomError('WORKER_DIED', `${message}: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** A setup that worked before may fail for a while, and the other workers go on meanwhile. */
+  async #keepStarting(worker: Worker, client: PoolClient): Promise<void> {
+    const { signal } = this.#stopping;
+    for (let failures = 1; this.#established.has(client) && !signal.aborted; failures++) {
+      try {
+        return await this.#start(worker, client);
+      } catch (error) {
+        if (isThreadGone(error)) return;
+        this.#options.log.error({ err: error, worker: worker.place }, 'A new worker could not start a controller');
+        worker.starts.delete(client.spec.id);
+      }
+      await sleep(pauseAfter(failures, SETUP_BACKOFF, Math.random()), undefined, { signal }).catch(() => {});
+    }
+  }
+}
+
+function announce(place: Place): void {
+  for (const resolve of place.waiting.splice(0)) resolve();
+}

@@ -1,0 +1,380 @@
+import { MAX_TIMER_MS } from '../../api/duration.ts';
+import { KubeloomError, messageOf } from '../../api/errors.ts';
+import type { Logger } from '../../api/logger.ts';
+import { type Gate, monotonicNow } from '../../shared/gate.ts';
+import type { HeapWriter } from '../../shared/heap-writer.ts';
+import { type AbortCause, FINISHED, Lane, MAX_LOOKAHEAD, REPORTED, WAITING } from '../../shared/lane.ts';
+import { MEMORY_LOST, type Report, type RunResult } from '../../shared/pool-messages.ts';
+import { isGateOpen } from '../../shared/write-check.ts';
+import type { WorkerPool } from '../pool/worker-pool.ts';
+import type { Worker } from '../pool/worker.ts';
+import { KeyMemory } from './key-memory.ts';
+import { DONE, type Entry, type Verdict, type WorkQueue } from './work-queue.ts';
+
+export interface DispatcherOptions {
+  id: number;
+  name: string;
+  concurrency: number;
+  reconcileTimeout: number;
+  reconcileGracePeriod: number;
+  recoverPanic: boolean;
+  queue: WorkQueue;
+  /** The gate slot that a key's work depends on. */
+  slotOf: (key: string) => number;
+  pool: WorkerPool;
+  heap: HeapWriter;
+  gate: Gate;
+  log: Logger;
+  fail: (error: unknown) => void;
+}
+
+/** `panic`: the run's worker died. */
+export type Outcome = RunResult | 'panic';
+
+/** A key from the moment it leaves the queue until its run's outcome is in. */
+interface Ticket {
+  readonly index: number;
+  readonly entry: Entry;
+  readonly queuedAt: number;
+  readonly slot: number;
+  readonly epoch: number;
+  readonly recalled: string;
+  readonly payload: number;
+  report: Report | undefined;
+  /** The worker that was chosen for a suspect. */
+  triedOn: Worker | undefined;
+}
+
+/** How much work may wait in the lane. More saves wake-ups; less keeps the queue's order exact. */
+const LOOKAHEAD_MS = 4;
+const WATCHDOG_MS = 50;
+const RELEASES_PER_PUMP = 10_000;
+const FAILED: Verdict = { type: 'failed' };
+const UNDONE: Verdict = { type: 'undone' };
+
+/** Drives one controller's queue: it moves keys into the lane, takes outcomes back, and owns the timers. */
+export class Dispatcher {
+  readonly lane: Lane;
+  readonly queue: WorkQueue;
+  readonly outcomes: Record<Outcome, number> = { success: 0, requeue: 0, error: 0, terminal: 0, timeout: 0, panic: 0, skipped: 0, undone: 0 };
+  /** Gets how long each run that reached the user's code waited and ran, in milliseconds. */
+  onRun: ((waited: number, ran: number) => void) | undefined;
+  readonly #options: DispatcherOptions;
+  readonly #memory = new KeyMemory();
+  /** The slots whose keys are taken, with the gate's epoch for each. */
+  readonly #epochs = new Map<number, number>();
+  /** By index, and in the order of posting. */
+  readonly #byIndex: (Ticket | undefined)[] = [];
+  readonly #out: Ticket[] = [];
+  readonly #freeIndexes: number[];
+  /** Keys that were on a worker when it died, until a run of theirs ends by itself. */
+  readonly #suspects = new Set<string>();
+  /** Suspects that have left the queue and wait for a worker that tries no other. */
+  readonly #held: Entry[] = [];
+  #drains: { slot: number; resolve: () => void }[] = [];
+  #meanRunMs = LOOKAHEAD_MS;
+  #scheduled = false;
+  #stopped = false;
+  #watchdog: NodeJS.Timeout | undefined;
+  #delayTimer: NodeJS.Timeout | undefined;
+  #delayTimerAt = Infinity;
+
+  constructor(options: DispatcherOptions) {
+    this.#options = options;
+    this.queue = options.queue;
+    this.lane = new Lane(options.concurrency);
+    this.#freeIndexes = Array.from({ length: this.lane.tickets }, (_, index) => this.lane.tickets - 1 - index);
+  }
+
+  /** Keys that have left the queue and not come back. */
+  get inFlight(): number {
+    return this.#out.length + this.#held.length;
+  }
+
+  /** When each run in progress began. */
+  get runStarts(): number[] {
+    return this.#out.filter(({ index }) => this.lane.state(index) > 0).map(({ index }) => this.lane.startedAt(index) || monotonicNow());
+  }
+
+  get active(): boolean {
+    return this.#epochs.size > 0;
+  }
+
+  /** Drops the key unless its slot is active. */
+  enqueue(key: string, reason: number): void {
+    if (!this.#takes(key)) return;
+    try {
+      this.queue.add(key, reason, monotonicNow());
+    } catch (error) {
+      this.#options.fail(error);
+    }
+    if (!this.#scheduled) void Promise.resolve().then(this.pump);
+    this.#scheduled = true;
+  }
+
+  noteDeletion(key: string, uid: string): void {
+    if (this.#takes(key)) this.#memory.noteDeletion(key, uid);
+  }
+
+  activate(slot: number, epoch: number): void {
+    this.#epochs.set(slot, epoch);
+  }
+
+  /** Starts no more of the slot's keys, and resolves when its runs have ended. With a cause, they are aborted. */
+  deactivate(slot: number, cause?: AbortCause): Promise<void> {
+    this.#epochs.delete(slot);
+    this.#retain((ticket) => {
+      if (ticket.slot !== slot) return true;
+      if (this.lane.withdraw(ticket.index)) return this.#close(ticket, DONE, monotonicNow());
+      if (cause) this.#abort(ticket, cause);
+      return true;
+    });
+    return new Promise((resolve) => {
+      this.#drains.push({ slot, resolve });
+      this.pump();
+    });
+  }
+
+  abortAll(cause: AbortCause): void {
+    for (const ticket of this.#out) this.#abort(ticket, cause);
+  }
+
+  /** For good. Runs that are still out are abandoned. */
+  stop(): void {
+    this.#stopped = true;
+    clearInterval(this.#watchdog);
+    clearTimeout(this.#delayTimer);
+  }
+
+  readonly pump = (): void => {
+    this.#scheduled = false;
+    if (this.#stopped) return;
+    try {
+      // An outcome that came before the lane knew that we want to hear of it rang no bell, so look once more.
+      for (this.#collect(); this.#refill() && this.#collect(); );
+      this.#settleDrains();
+      this.#setTimers();
+    } catch (error) {
+      this.#options.fail(error);
+    }
+  };
+
+  onReport(report: Report): void {
+    const ticket = this.#byIndex[report.ticket];
+    if (ticket) ticket.report = report;
+  }
+
+  /**
+   * A key is blamed only if it was alone, or was already a suspect. The others run again at once, each on a worker
+   * with no other suspect, so that the next death points at one key.
+   */
+  onWorkerDeath(worker: Worker, cause: unknown): void {
+    const { name, recoverPanic, log, fail } = this.#options;
+    const lost = new Set(this.#out.filter(({ index }) => this.lane.state(index) === worker.id));
+    this.lane.freeSeats(worker.id);
+    if (lost.size > 0 && !recoverPanic) {
+      const message = `A worker died during a run of controller '${name}', which has recoverPanic off`;
+      fail(new KubeloomError('WORKER_DIED', `${message}: ${messageOf(cause)}`, { cause }));
+    }
+    this.#retain((ticket) => {
+      if (!lost.has(ticket)) return true;
+      const { key } = ticket.entry;
+      const blamed = lost.size === 1 || this.#suspects.has(key);
+      if (blamed) {
+        this.outcomes[this.lane.abortCause(ticket.index) === 'timeout' ? 'timeout' : 'panic']++;
+        log.error({ key }, `The key's worker died, so it backs off: ${messageOf(cause)}`);
+      }
+      this.#suspects.add(key);
+      this.#memory.remember(key, MEMORY_LOST);
+      return this.#close(ticket, blamed ? FAILED : UNDONE, monotonicNow());
+    });
+    this.pump();
+  }
+
+  #takes(key: string): boolean {
+    return this.#epochs.has(this.#options.slotOf(key));
+  }
+
+  /** Whether any outcome came in. */
+  #collect(): boolean {
+    const before = this.#out.length;
+    if (before === 0) return false;
+    const now = monotonicNow();
+    let unclaimed = false;
+    this.#retain((ticket) => {
+      // Tickets are claimed in order, so after one that waits only a suspect can have run.
+      if (unclaimed && !ticket.triedOn) return true;
+      const state = this.lane.state(ticket.index);
+      unclaimed ||= state === WAITING;
+      return state === FINISHED || state === REPORTED ? this.#complete(ticket, state === REPORTED, now) : true;
+    });
+    return this.#out.length < before;
+  }
+
+  #complete(ticket: Ticket, reported: boolean, now: number): false {
+    const { index, entry } = ticket;
+    const place = this.#options.pool.placeOf(this.lane.finishedBy(index));
+    if (reported && !ticket.report) place.worker?.readNotices();
+    const { report } = ticket;
+    const result = report?.result ?? 'success';
+    this.outcomes[result]++;
+    if (report?.memory !== undefined) this.#memory.remember(entry.key, report.memory);
+    if (report?.deletionHandled) this.#memory.clearDeletion(entry.key, ticket.recalled);
+    if (this.#suspects.size > 0) this.#suspects.delete(entry.key);
+
+    const startedAt = this.lane.startedAt(index);
+    const ran = this.lane.endedAt(index) - startedAt;
+    // A run that the scheduler interrupted says little about the next, so one sample counts only so far.
+    this.#meanRunMs += (Math.min(ran, this.#meanRunMs * 4 + 0.01) - this.#meanRunMs) / 8;
+    if (result !== 'skipped' && result !== 'undone') {
+      place.reconciles++;
+      this.onRun?.(startedAt - ticket.queuedAt, ran);
+    }
+    if (result === 'error' || result === 'timeout') return this.#close(ticket, FAILED, now);
+    if (result === 'undone') return this.#close(ticket, this.#isOpen(ticket.slot) ? UNDONE : DONE, now);
+    const after = report?.requeueAfter;
+    return this.#close(ticket, after === undefined ? DONE : { type: 'requeue', after }, now);
+  }
+
+  /** Gives false, for `#retain`. */
+  #close(ticket: Ticket, verdict: Verdict, now: number): false {
+    const { heap, pool } = this.#options;
+    heap.free(ticket.payload);
+    this.#byIndex[ticket.index] = undefined;
+    this.#freeIndexes.push(ticket.index);
+    // Another controller may hold a suspect for that worker.
+    if (ticket.triedOn && pool.trying.delete(ticket.triedOn)) pool.bells.ring(pool.bells.main);
+    this.queue.finish(ticket.entry, this.#epochs.has(ticket.slot) ? verdict : DONE, now);
+    return false;
+  }
+
+  #retain(keep: (ticket: Ticket) => boolean): void {
+    const out = this.#out;
+    let kept = 0;
+    for (const ticket of out) if (keep(ticket)) out[kept++] = ticket;
+    out.length = kept;
+  }
+
+  /** Returns whether workers are now asked to ring. */
+  #refill(): boolean {
+    const { concurrency, pool, slotOf } = this.#options;
+    const { lane, queue } = this;
+    const now = monotonicNow();
+    queue.release(now, RELEASES_PER_PUMP);
+    const parallel = Math.min(concurrency, pool.places.length);
+    const lookahead = Math.min(MAX_LOOKAHEAD, Math.floor((LOOKAHEAD_MS * parallel) / (this.#meanRunMs + 0.001)));
+    let posted = false;
+    while (this.#placeSuspects() && this.#out.length < concurrency + lookahead && !lane.full) {
+      const entry = queue.take();
+      if (entry === undefined) break;
+      const slot = slotOf(entry.key);
+      if (!this.#epochs.has(slot)) {
+        queue.finish(entry, DONE, now);
+      } else if (this.#suspects.size > 0 && this.#suspects.has(entry.key)) {
+        this.#held.push(entry);
+      } else {
+        lane.post(this.#open(entry, slot).index);
+        posted = true;
+      }
+    }
+    if (posted && lane.claimable) pool.bells.ringWorker();
+    const urgent = this.#drains.length > 0 || this.#held.length > 0 || pool.trying.size > 0;
+    const hungry = urgent || queue.depth > 0 || queue.dirty > 0;
+    lane.wakeAt(urgent ? lane.tickets : hungry ? lookahead >> 1 : -1);
+    return hungry;
+  }
+
+  /** False while a suspect lacks only a seat: then no other key may take one. */
+  #placeSuspects(): boolean {
+    const { id, pool, slotOf } = this.#options;
+    while (this.#held.length > 0) {
+      const slot = slotOf(this.#held[0].key);
+      if (!this.#epochs.has(slot)) {
+        this.queue.finish(this.#held.shift()!, DONE, monotonicNow());
+        continue;
+      }
+      const worker = pool.workers.find((each) => each.serving.has(id) && !pool.trying.has(each) && !each.killedBecause);
+      if (!worker) return true;
+      const seat = this.#freeIndexes.length === 0 ? -1 : this.lane.takeSeat(worker.id);
+      if (seat < 0) return false;
+      const ticket = this.#open(this.#held.shift()!, slot);
+      pool.trying.add((ticket.triedOn = worker));
+      this.lane.assign(ticket.index, worker.id);
+      // If the worker dies first, its ticket and seat are found like any others.
+      worker.call('runAssigned', id, ticket.index, seat).catch(() => {});
+    }
+    return true;
+  }
+
+  #open(entry: Entry, slot: number): Ticket {
+    const { key, queuedAt, failures, runReasons: reasons } = entry;
+    const recalled = this.#memory.recall(key);
+    const payload = this.#options.heap.putText(key + recalled);
+    const index = this.#freeIndexes.pop()!;
+    const epoch = this.#epochs.get(slot)!;
+    this.lane.fill(index, { payload, keyLength: key.length, reasons, failures, slot, epoch });
+    const ticket = { index, entry, queuedAt, slot, epoch, recalled, payload, report: undefined, triedOn: undefined };
+    this.#out.push((this.#byIndex[index] = ticket));
+    return ticket;
+  }
+
+  /** A gate shuts by itself at its deadline, before anyone has said that the Lease is lost. */
+  #isOpen(slot: number): boolean {
+    return isGateOpen(this.#options.gate, slot, this.#epochs.get(slot) ?? 0);
+  }
+
+  #abort({ index }: Ticket, cause: AbortCause): void {
+    const state = this.lane.state(index);
+    if (state <= 0 || this.lane.abortCause(index)) return;
+    this.lane.abort(index, cause);
+    this.#options.pool.worker(state)?.call('abort', this.#options.id, index).catch(() => {});
+  }
+
+  #settleDrains(): void {
+    if (this.#drains.length === 0) return;
+    const busy = new Set(this.#out.map(({ slot }) => slot));
+    const ended = this.#drains.filter(({ slot }) => !busy.has(slot));
+    if (ended.length === 0) return;
+    this.#drains = this.#drains.filter(({ slot }) => busy.has(slot));
+    // Another replica may write for these keys now, so what we remember of them would mislead.
+    const isInactive = (key: string): boolean => !this.active || !this.#takes(key);
+    this.#memory.forget(isInactive);
+    for (const key of this.#suspects) if (isInactive(key)) this.#suspects.delete(key);
+    for (const { resolve } of ended) resolve();
+  }
+
+  #setTimers(): void {
+    if (this.#out.length > 0) this.#watchdog ??= setInterval(() => this.#inspect(), WATCHDOG_MS);
+    const due = this.queue.nextDue;
+    if (due >= this.#delayTimerAt) return;
+    clearTimeout(this.#delayTimer);
+    this.#delayTimerAt = due;
+    const onDue = (): void => {
+      this.#delayTimerAt = Infinity;
+      this.pump();
+    };
+    this.#delayTimer = setTimeout(onDue, Math.min(Math.max(0, Math.ceil(due - monotonicNow())), MAX_TIMER_MS));
+  }
+
+  /** Picks up outcomes that rang no bell, and ends runs that take too long. */
+  #inspect(): void {
+    const { name, pool, reconcileTimeout, reconcileGracePeriod } = this.#options;
+    this.pump();
+    if (this.#out.length === 0) {
+      clearInterval(this.#watchdog);
+      this.#watchdog = undefined;
+    }
+    // The worker that was rung may be busy with something that is no run, such as a timer of the user's.
+    if (this.lane.claimable) pool.bells.ringAll();
+    const now = monotonicNow();
+    for (const ticket of this.#out) {
+      const state = this.lane.state(ticket.index);
+      const overdue = now - this.lane.startedAt(ticket.index) - reconcileTimeout;
+      if (state <= 0 || !(overdue > 0)) continue;
+      this.#abort(ticket, 'timeout');
+      if (overdue <= reconcileGracePeriod) continue;
+      const message = `The run of ${ticket.entry.key} in controller '${name}' did not end after its timeout`;
+      pool.worker(state)?.kill(new KubeloomError('RECONCILE_TIMEOUT', message));
+    }
+  }
+}
