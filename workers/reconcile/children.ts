@@ -1,0 +1,128 @@
+import { isWhole } from '../../src/api/declaration.ts';
+import { ApiError, ConfigError, isConflict, KubeloomError } from '../../src/api/errors.ts';
+import { groupKind, type Kind } from '../../src/api/kind.ts';
+import { formatKey, type KubeObject, type ObjectKey, type ObjectMeta, type OwnerReference } from '../../src/api/object.ts';
+import { keyOf } from '../../src/shared/controller-cache.ts';
+import { type Applied, digest } from './key-record.ts';
+import type { Run } from './run.ts';
+import { MAX_CONFLICTS, type Subject } from './subject.ts';
+
+export interface Body {
+  metadata: Partial<ObjectMeta> & { name: string };
+  status?: unknown;
+}
+
+/** No object has this version, and the server ignores a version when it creates. So an apply with it can only create. */
+const CREATE_ONLY = { resourceVersion: '1' };
+
+const childId = (kind: Kind<unknown>, key: string): string => `${groupKind(kind)} ${key}`;
+const controllerOf = ({ metadata }: KubeObject): OwnerReference | undefined =>
+  metadata.ownerReferences?.find(({ controller }) => controller);
+
+const ownerLeaving = (): Error => new KubeloomError('OWNER_DELETED', 'The owner is being deleted, so it gets no children');
+
+/** Ends a run quietly: making children again would undo the garbage collector's work, or an orphaning delete. */
+export const isOwnerLeaving = (error: unknown): boolean => error instanceof KubeloomError && error.code === 'OWNER_DELETED';
+
+export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>, body: Body): Promise<KubeObject> {
+  run.checkAlive();
+  const { controller, view, record } = run;
+  if (typeof body?.metadata?.name !== 'string') throw new ConfigError(`apply needs the metadata.name of the ${kind.kind}`);
+  const stores = await controller.storesOf(kind, true);
+  const key = controller.cache.locate(stores, body.metadata, run.objectKey.namespace);
+  const desired = withOwner(run, subject, kind, key, body);
+  const id = childId(kind, formatKey(key.namespace, key.name));
+  (subject.applied ??= new Set()).add(id);
+
+  const wanted = digest(desired);
+  const contentOf = (object: KubeObject): string => digest(content(object, body.status !== undefined));
+  const whole = stores.every(({ declaration }) => isWhole(declaration));
+  const isCurrent = (object: KubeObject, [uid, sent, version, stored]: Applied): boolean =>
+    object.metadata.uid === uid && sent === wanted && (object.metadata.resourceVersion === version || contentOf(object) === stored);
+
+  let current = await view.get(stores, key);
+  const last = record.applied.get(id);
+  if (current && last && whole && isCurrent(current, last)) return current;
+  if (subject.deleting && !subject.finalizing) throw ownerLeaving();
+
+  // An apply that fails may still have changed what our field manager owns.
+  record.applied.delete(id);
+  for (let conflicts = 0, live = false; ; conflicts++, live = true) {
+    const owner = current && controllerOf(current);
+    if (!owner || owner.uid === subject.uid) {
+      if (current && !owner) await checkAdoption(run, subject);
+      const guard = !current ? CREATE_ONLY : owner ? { uid: current.metadata.uid } : { resourceVersion: current.metadata.resourceVersion };
+      try {
+        const guarded = { ...desired, metadata: { ...desired.metadata, ...guard } };
+        const result = (await run.client.apply(kind, guarded, { force: true })) as KubeObject;
+        if (whole) record.applied.set(id, [result.metadata.uid, wanted, result.metadata.resourceVersion, contentOf(result)]);
+        if (!stores[0].declaration.managedFields) delete result.metadata.managedFields;
+        return result;
+      } catch (error) {
+        if (!isStale(error) || conflicts === MAX_CONFLICTS) throw error;
+      }
+    } else if (live) {
+      const child = `${kind.kind} ${formatKey(key.namespace, key.name)}`;
+      throw new KubeloomError('ALREADY_OWNED', `${child} is controlled by another owner: ${owner.kind} ${owner.name} (${owner.uid})`);
+    }
+    current = await view.readLive(kind, key);
+  }
+}
+
+/** Deletes the children that this controller applied in an earlier run and not in this one. */
+export async function pruneChildren(run: Run, subject: Subject): Promise<void> {
+  const { cache, definition } = run.controller;
+  const owner = { metadata: { uid: subject.uid, namespace: run.objectKey.namespace } };
+  const isLeftOver = (kind: Kind<unknown>, child: KubeObject): boolean =>
+    controllerOf(child)?.uid === subject.uid && !child.metadata.deletionTimestamp && !subject.applied?.has(childId(kind, keyOf(child)));
+  for (const { kind, prune } of definition.declarations) {
+    if (!prune) continue;
+    for (const child of await run.view.list(cache.declared(kind), { kind, owner })) {
+      if (!isLeftOver(kind, child)) continue;
+      // Another controller of the same owner may have made it, and only managedFields can tell.
+      const live = await run.client.get(kind, child, { metadataOnly: true });
+      const ours = live?.metadata.managedFields?.some(({ manager, operation }) => manager === definition.name && operation === 'Apply');
+      if (!live || !ours || !isLeftOver(kind, live)) continue;
+      const { uid, resourceVersion } = live.metadata;
+      await run.client.delete(kind, child, { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' });
+    }
+  }
+}
+
+function withOwner(run: Run, { uid }: Subject, kind: Kind<unknown>, key: ObjectKey, body: Body): Body & Kind {
+  const { apiVersion, kind: ownerKind } = run.controller.primary.declaration.kind;
+  const { name, namespace } = run.objectKey;
+  if (namespace !== undefined && key.namespace !== namespace) {
+    const place = key.namespace ? `in namespace '${key.namespace}'` : 'cluster-scoped';
+    throw new KubeloomError(
+      'OWNER_ACROSS_NAMESPACES',
+      `${ownerKind} ${run.key} cannot own ${kind.kind} '${key.name}', which is ${place}: owner references do not cross ` +
+        'namespaces. Write it with client.apply, and delete it in a finalizer',
+    );
+  }
+  const others = body.metadata.ownerReferences?.filter((other) => other.uid !== uid) ?? [];
+  const ownerReferences = [...others, { apiVersion, kind: ownerKind, name, uid, controller: true, blockOwnerDeletion: true }];
+  // A body that was copied from a stored object would carry these.
+  const bookkeeping = { uid: undefined, resourceVersion: undefined, managedFields: undefined };
+  const metadata = { ...body.metadata, ...bookkeeping, namespace: key.namespace, ownerReferences };
+  return { ...body, apiVersion: kind.apiVersion, kind: kind.kind, metadata };
+}
+
+/** An orphaning delete strips our reference from the child, and that event can arrive before the owner's own. */
+async function checkAdoption(run: Run, subject: Subject): Promise<void> {
+  const owner = await run.client.get(run.controller.primary.declaration.kind, run.objectKey, { metadataOnly: true });
+  if (owner?.metadata.uid !== subject.uid || (owner.metadata.deletionTimestamp && !subject.finalizing)) throw ownerLeaving();
+}
+
+/** The object is not the one that the apply was guarded for. */
+function isStale(error: unknown): boolean {
+  if (isConflict(error)) return true;
+  return error instanceof ApiError && (error.details?.causes?.some(({ field }) => field === 'metadata.uid') ?? false);
+}
+
+/** What is left of an object without its bookkeeping, in an order that does not depend on how it was read. */
+function content(object: KubeObject, withStatus: boolean): unknown[] {
+  const { apiVersion: _apiVersion, kind: _kind, metadata, status, ...rest } = object as KubeObject & { status?: unknown };
+  const { resourceVersion: _version, managedFields: _managed, generation: _generation, ...meta } = metadata;
+  return [meta, rest, withStatus ? status : undefined];
+}
