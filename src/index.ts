@@ -12,3 +12,16 @@ export type { ApplyOptions, DeleteAllOptions, DeleteOptions, GetOptions, KubeCli
 export type { JsonPatch, ListOptions, MergePatch, Page, PatchOptions, WriteOptions } from './api/client.ts';
 export { retryOnConflict } from './api/client.ts';
 export type { FieldSelector, LabelSelector } from './api/selector.ts';
+export { defineIndex } from './api/cache.ts';
+export type { Cache, CacheQuery, Index, MapperCache } from './api/cache.ts';
+export type { BaseContext, Context, ControllerHandle, ManagerHandle, ReconcileResult } from './api/context.ts';
+export type { SetupContext, StatusWriter } from './api/context.ts';
+export type { ControllerOptions, KeyQueue } from './api/controller-options.ts';
+export { controller } from './api/controller.ts';
+export type { Controller, ControllerBuilder, Source } from './api/controller.ts';
+export type { CacheOptions, ForOptions, OwnsOptions, WatchesOptions } from './api/declaration.ts';
+export { controllerFactory, defineOperator } from './api/operator.ts';
+export type { ControllerFactory, Operator } from './api/operator.ts';
+export { allOf, annotationsChanged, anyOf, generationChanged, labelsChanged, type Predicate } from './api/predicate.ts';
+export { exponentialBackoff, type RateLimiter, slowestOf, tokenBucket } from './api/rate-limiter.ts';
+export type { Trigger, TriggerReason } from './api/trigger.ts';

@@ -10,7 +10,11 @@ import type { Trigger } from './trigger.ts';
 /** Nothing when done. Throw to retry with backoff, or throw a `TerminalError` to stop retrying. */
 export type ReconcileResult = void | undefined | { requeueAfter?: Duration };
 
-type StatusOf<T> = T extends { status?: infer Status } ? (unknown extends Status ? Record<string, unknown> : Status) : never;
+type StatusOf<T> = T extends { status?: infer Status }
+  ? unknown extends Status
+    ? Record<string, unknown>
+    : Status
+  : never;
 
 /** Calls merge into one write after the run, also when it throws. Nothing is sent if nothing changed. */
 export interface StatusWriter<T> {

@@ -37,9 +37,13 @@ export interface Controller<Config = never> {
 const FINALIZER_NAME = /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?\/[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 
 /** Each method returns a new builder, and none does any I/O. */
-export class ControllerBuilder<T, Owned extends AnyKind, Readable extends AnyKind, Deps, Config>
-  implements Controller<Config>
-{
+export class ControllerBuilder<
+  T,
+  Owned extends AnyKind,
+  Readable extends AnyKind,
+  Deps,
+  Config,
+> implements Controller<Config> {
   readonly definition: ControllerDefinition;
   declare readonly '~config'?: (config: Config) => void;
 

@@ -16,7 +16,7 @@ export interface CacheOptions<T = KubeObject> {
   /** Keeps `metadata.managedFields`, which is left out by default. */
   managedFields?: boolean;
   /** Trims each object before it is cached. It is synchronous, and may change its argument. */
-  transform?(object: T): T;
+  transform?: (object: T) => T;
   /** The kind need not be installed. It is watched whenever it is, and reads as empty otherwise. */
   optional?: boolean;
 }

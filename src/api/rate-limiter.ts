@@ -26,7 +26,8 @@ export function exponentialBackoff(options: { base?: Duration; max?: Duration } 
 
 /** Limits the retries of all keys together. */
 export function tokenBucket({ perSecond, burst }: { perSecond: number; burst: number }): RateLimiter {
-  if (!(perSecond > 0 && burst >= 1)) throw new ConfigError('tokenBucket needs perSecond above 0 and burst of 1 or more');
+  if (!(perSecond > 0 && burst >= 1))
+    throw new ConfigError('tokenBucket needs perSecond above 0 and burst of 1 or more');
   const interval = 1000 / perSecond;
   let fullAt = -Infinity;
   return {

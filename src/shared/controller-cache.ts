@@ -33,7 +33,8 @@ export type ListArguments = [Kind<unknown>, CacheQuery?] | [Index, string, Cache
 
 export function toQuery([subject, second, third]: ListArguments): Query {
   if (!('values' in subject)) return { ...(second as CacheQuery | undefined), kind: subject };
-  if (typeof second !== 'string') throw new ConfigError(`cache.list on index '${subject.name}' needs a string to look up`);
+  if (typeof second !== 'string')
+    throw new ConfigError(`cache.list on index '${subject.name}' needs a string to look up`);
   return { ...third, kind: subject.kind, index: subject, value: second };
 }
 
@@ -142,7 +143,8 @@ export class ControllerCache {
     const found = new Map<string, KubeObject>();
     for (const store of stores) {
       const term = this.#termFor(store, query);
-      const scope = term === undefined && namespace !== undefined ? { term: namespaceTerm(namespace) } : { term, namespace };
+      const scope =
+        term === undefined && namespace !== undefined ? { term: namespaceTerm(namespace) } : { term, namespace };
       for (const json of store.reader.list({ ...scope, labels })) {
         try {
           const object = parseAs(query.kind, json, this.#parse);
@@ -165,10 +167,16 @@ export class ControllerCache {
   }
 }
 
-const omissions = ({ declaration }: DeclaredStore): number => (declaration.metadataOnly ? 2 : declaration.transform ? 1 : 0);
+const omissions = ({ declaration }: DeclaredStore): number =>
+  declaration.metadataOnly ? 2 : declaration.transform ? 1 : 0;
 
 /** A newer copy wins, unless it would replace a whole object with a part of one. */
-function supersedes(object: KubeObject, known: KubeObject, store: DeclaredStore, stores: readonly DeclaredStore[]): boolean {
+function supersedes(
+  object: KubeObject,
+  known: KubeObject,
+  store: DeclaredStore,
+  stores: readonly DeclaredStore[],
+): boolean {
   const newer = compareVersions(object.metadata.resourceVersion, known.metadata.resourceVersion) > 0;
   return newer && omissions(store) === omissions(stores[0]);
 }

@@ -158,7 +158,7 @@ export class Lane {
 
   /** -1 if there is none. */
   takeSeat(worker: number): number {
-    for (let seat; (seat = this.#freeSeat()) >= 0; ) {
+    for (let seat; (seat = this.#freeSeat()) >= 0;) {
       if (Atomics.compareExchange(this.#words, SEATS + seat, 0, worker) === 0) return (this.#lastSeat = seat);
     }
     return -1;
@@ -171,7 +171,7 @@ export class Lane {
 
   /** -1 if there is none. */
   claim(worker: number): number {
-    for (let ticket; (ticket = this.#front()) >= 0; ) {
+    for (let ticket; (ticket = this.#front()) >= 0;) {
       if (Atomics.compareExchange(this.#words, this.#at(ticket) + STATE, WAITING, worker) !== WAITING) continue;
       this.#front();
       return ticket;

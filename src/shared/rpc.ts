@@ -37,7 +37,10 @@ export function connect<Api>(port: MessagePort): Call<Api> {
       if (closed) return reject(closed);
       pending.add(reject);
       void remote(method, args)
-        .then((answer) => ('error' in answer ? reject(fromErrorData(answer.error)) : resolve(answer.value as never)), reject)
+        .then(
+          (answer) => ('error' in answer ? reject(fromErrorData(answer.error)) : resolve(answer.value as never)),
+          reject,
+        )
         .finally(() => pending.delete(reject));
     });
 }

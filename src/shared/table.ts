@@ -80,7 +80,8 @@ export function createNode(heap: HeapWriter, name: string, value: number): numbe
 /** The node must not be in this table already. It may be in others. */
 export function insert(heap: HeapWriter, holder: number, node: number): void {
   let table = heap.words[holder];
-  if (table === 0 || (heap.words[table + USED] + 1) * 4 > heap.words[table + CAPACITY] * 3) table = rebuild(heap, holder);
+  if (table === 0 || (heap.words[table + USED] + 1) * 4 > heap.words[table + CAPACITY] * 3)
+    table = rebuild(heap, holder);
   heap.publish(vacancy(heap.words, table, heap.words[node + HASH]), node);
 }
 

@@ -1,7 +1,13 @@
 import { isWhole } from '../../src/api/declaration.ts';
 import { ApiError, ConfigError, isConflict, KubeloomError } from '../../src/api/errors.ts';
 import { groupKind, type Kind } from '../../src/api/kind.ts';
-import { formatKey, type KubeObject, type ObjectKey, type ObjectMeta, type OwnerReference } from '../../src/api/object.ts';
+import {
+  formatKey,
+  type KubeObject,
+  type ObjectKey,
+  type ObjectMeta,
+  type OwnerReference,
+} from '../../src/api/object.ts';
 import { keyOf } from '../../src/shared/controller-cache.ts';
 import { type Applied, digest } from './key-record.ts';
 import type { Run } from './run.ts';
@@ -19,15 +25,18 @@ const childId = (kind: Kind<unknown>, key: string): string => `${groupKind(kind)
 const controllerOf = ({ metadata }: KubeObject): OwnerReference | undefined =>
   metadata.ownerReferences?.find(({ controller }) => controller);
 
-const ownerLeaving = (): Error => new KubeloomError('OWNER_DELETED', 'The owner is being deleted, so it gets no children');
+const ownerLeaving = (): Error =>
+  new KubeloomError('OWNER_DELETED', 'The owner is being deleted, so it gets no children');
 
 /** Ends a run quietly: making children again would undo the garbage collector's work, or an orphaning delete. */
-export const isOwnerLeaving = (error: unknown): boolean => error instanceof KubeloomError && error.code === 'OWNER_DELETED';
+export const isOwnerLeaving = (error: unknown): boolean =>
+  error instanceof KubeloomError && error.code === 'OWNER_DELETED';
 
 export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>, body: Body): Promise<KubeObject> {
   run.checkAlive();
   const { controller, view, record } = run;
-  if (typeof body?.metadata?.name !== 'string') throw new ConfigError(`apply needs the metadata.name of the ${kind.kind}`);
+  if (typeof body?.metadata?.name !== 'string')
+    throw new ConfigError(`apply needs the metadata.name of the ${kind.kind}`);
   const stores = await controller.storesOf(kind, true);
   const key = controller.cache.locate(stores, body.metadata, run.objectKey.namespace);
   const desired = withOwner(run, subject, kind, key, body);
@@ -38,7 +47,9 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
   const contentOf = (object: KubeObject): string => digest(content(object, body.status !== undefined));
   const whole = stores.every(({ declaration }) => isWhole(declaration));
   const isCurrent = (object: KubeObject, [uid, sent, version, stored]: Applied): boolean =>
-    object.metadata.uid === uid && sent === wanted && (object.metadata.resourceVersion === version || contentOf(object) === stored);
+    object.metadata.uid === uid &&
+    sent === wanted &&
+    (object.metadata.resourceVersion === version || contentOf(object) === stored);
 
   let current = await view.get(stores, key);
   const last = record.applied.get(id);
@@ -51,11 +62,16 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
     const owner = current && controllerOf(current);
     if (!owner || owner.uid === subject.uid) {
       if (current && !owner) await checkAdoption(run, subject);
-      const guard = !current ? CREATE_ONLY : owner ? { uid: current.metadata.uid } : { resourceVersion: current.metadata.resourceVersion };
+      const guard = !current
+        ? CREATE_ONLY
+        : owner
+          ? { uid: current.metadata.uid }
+          : { resourceVersion: current.metadata.resourceVersion };
       try {
         const guarded = { ...desired, metadata: { ...desired.metadata, ...guard } };
         const result = (await run.client.apply(kind, guarded, { force: true })) as KubeObject;
-        if (whole) record.applied.set(id, [result.metadata.uid, wanted, result.metadata.resourceVersion, contentOf(result)]);
+        if (whole)
+          record.applied.set(id, [result.metadata.uid, wanted, result.metadata.resourceVersion, contentOf(result)]);
         if (!stores[0].declaration.managedFields) delete result.metadata.managedFields;
         return result;
       } catch (error) {
@@ -63,7 +79,10 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
       }
     } else if (live) {
       const child = `${kind.kind} ${formatKey(key.namespace, key.name)}`;
-      throw new KubeloomError('ALREADY_OWNED', `${child} is controlled by another owner: ${owner.kind} ${owner.name} (${owner.uid})`);
+      throw new KubeloomError(
+        'ALREADY_OWNED',
+        `${child} is controlled by another owner: ${owner.kind} ${owner.name} (${owner.uid})`,
+      );
     }
     current = await view.readLive(kind, key);
   }
@@ -74,17 +93,24 @@ export async function pruneChildren(run: Run, subject: Subject): Promise<void> {
   const { cache, definition } = run.controller;
   const owner = { metadata: { uid: subject.uid, namespace: run.objectKey.namespace } };
   const isLeftOver = (kind: Kind<unknown>, child: KubeObject): boolean =>
-    controllerOf(child)?.uid === subject.uid && !child.metadata.deletionTimestamp && !subject.applied?.has(childId(kind, keyOf(child)));
+    controllerOf(child)?.uid === subject.uid &&
+    !child.metadata.deletionTimestamp &&
+    !subject.applied?.has(childId(kind, keyOf(child)));
   for (const { kind, prune } of definition.declarations) {
     if (!prune) continue;
     for (const child of await run.view.list(cache.declared(kind), { kind, owner })) {
       if (!isLeftOver(kind, child)) continue;
       // Another controller of the same owner may have made it, and only managedFields can tell.
       const live = await run.client.get(kind, child, { metadataOnly: true });
-      const ours = live?.metadata.managedFields?.some(({ manager, operation }) => manager === definition.name && operation === 'Apply');
+      const ours = live?.metadata.managedFields?.some(
+        ({ manager, operation }) => manager === definition.name && operation === 'Apply',
+      );
       if (!live || !ours || !isLeftOver(kind, live)) continue;
       const { uid, resourceVersion } = live.metadata;
-      await run.client.delete(kind, child, { preconditions: { uid, resourceVersion }, propagationPolicy: 'Background' });
+      await run.client.delete(kind, child, {
+        preconditions: { uid, resourceVersion },
+        propagationPolicy: 'Background',
+      });
     }
   }
 }
@@ -101,7 +127,10 @@ function withOwner(run: Run, { uid }: Subject, kind: Kind<unknown>, key: ObjectK
     );
   }
   const others = body.metadata.ownerReferences?.filter((other) => other.uid !== uid) ?? [];
-  const ownerReferences = [...others, { apiVersion, kind: ownerKind, name, uid, controller: true, blockOwnerDeletion: true }];
+  const ownerReferences = [
+    ...others,
+    { apiVersion, kind: ownerKind, name, uid, controller: true, blockOwnerDeletion: true },
+  ];
   // A body that was copied from a stored object would carry these.
   const bookkeeping = { uid: undefined, resourceVersion: undefined, managedFields: undefined };
   const metadata = { ...body.metadata, ...bookkeeping, namespace: key.namespace, ownerReferences };
@@ -111,7 +140,8 @@ function withOwner(run: Run, { uid }: Subject, kind: Kind<unknown>, key: ObjectK
 /** An orphaning delete strips our reference from the child, and that event can arrive before the owner's own. */
 async function checkAdoption(run: Run, subject: Subject): Promise<void> {
   const owner = await run.client.get(run.controller.primary.declaration.kind, run.objectKey, { metadataOnly: true });
-  if (owner?.metadata.uid !== subject.uid || (owner.metadata.deletionTimestamp && !subject.finalizing)) throw ownerLeaving();
+  if (owner?.metadata.uid !== subject.uid || (owner.metadata.deletionTimestamp && !subject.finalizing))
+    throw ownerLeaving();
 }
 
 /** The object is not the one that the apply was guarded for. */
@@ -122,7 +152,13 @@ function isStale(error: unknown): boolean {
 
 /** What is left of an object without its bookkeeping, in an order that does not depend on how it was read. */
 function content(object: KubeObject, withStatus: boolean): unknown[] {
-  const { apiVersion: _apiVersion, kind: _kind, metadata, status, ...rest } = object as KubeObject & { status?: unknown };
+  const {
+    apiVersion: _apiVersion,
+    kind: _kind,
+    metadata,
+    status,
+    ...rest
+  } = object as KubeObject & { status?: unknown };
   const { resourceVersion: _version, managedFields: _managed, generation: _generation, ...meta } = metadata;
   return [meta, rest, withStatus ? status : undefined];
 }

@@ -27,7 +27,10 @@ export async function addFinalizers(run: Run, uid: string): Promise<KubeObject |
   const { definition } = run.controller;
   const lacks = (object: KubeObject): boolean => finalizerStep(definition, object) === 'add';
   const edited = await editSubject(run, uid, await run.view.primary(), (current) => {
-    const finalizers = new Set([...(current.metadata.finalizers ?? []), ...definition.finalizers.map(({ name }) => name)]);
+    const finalizers = new Set([
+      ...(current.metadata.finalizers ?? []),
+      ...definition.finalizers.map(({ name }) => name),
+    ]);
     return lacks(current) ? { metadata: { finalizers: [...finalizers] } } : undefined;
   });
   if (!edited) return undefined;

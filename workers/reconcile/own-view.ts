@@ -8,7 +8,14 @@ import { compareVersions } from '../../src/api/resource-version.ts';
 import { fieldMatcher, labelMatcher } from '../../src/api/selector.ts';
 import type { Write } from '../../src/client/client.ts';
 import { parseJson, stringifyJson } from '../../src/client/json.ts';
-import { type DeclaredStore, keyOf, parseAs, type Query, queryMatcher, sortedByKey } from '../../src/shared/controller-cache.ts';
+import {
+  type DeclaredStore,
+  keyOf,
+  parseAs,
+  type Query,
+  queryMatcher,
+  sortedByKey,
+} from '../../src/shared/controller-cache.ts';
 import { monotonicNow } from '../../src/shared/gate.ts';
 import { ABSENT } from '../../src/shared/store.ts';
 import { kindId, type PendingWrite } from './key-record.ts';
@@ -86,7 +93,8 @@ export class OwnView {
     const narrowest = namespace ?? (query.owner?.metadata as Partial<ObjectKey> | undefined)?.namespace;
     const clusterWide = stores.some(({ reader }) => reader.version('') !== undefined);
     const place = !namespaced ? '' : (narrowest ?? (clusterWide ? '' : objectKey.namespace));
-    const live = place !== undefined && (await this.#needsLive(stores, place)) ? await this.#listLive(stores, place) : undefined;
+    const live =
+      place !== undefined && (await this.#needsLive(stores, place)) ? await this.#listLive(stores, place) : undefined;
 
     this.#run.checkAlive();
     const found = controller.cache.list(stores, query);
@@ -126,7 +134,9 @@ export class OwnView {
   /** Records a write for each version of its kind that the controller caches. */
   note({ mapping, namespace, name, outcome, object, text, uid }: Write): void {
     const { controller, record } = this.#run;
-    const kinds = controller.cache.kinds.filter((kind) => kind.kind === mapping.kind && groupKind(kind) === groupKind(mapping));
+    const kinds = controller.cache.kinds.filter(
+      (kind) => kind.kind === mapping.kind && groupKind(kind) === groupKind(mapping),
+    );
     if (kinds.length === 0 && controller.definition.ownsAny) kinds.push(mapping);
     for (const kind of kinds) {
       const key = formatKey(namespace, name ?? '');
@@ -145,7 +155,13 @@ export class OwnView {
     if (earlier && this.#texts.has(earlier) && compareVersions(earlier.version!, version) > 0) return;
     const declared = this.#run.controller.cache.storesOf(kind);
     const stores = declared.reduce((bits, store, at) => (selects(store, object) ? bits | (1 << at) : bits), 0);
-    const write: PendingWrite = { state: 'stored', version, uid, stores: declared.length === 0 ? 1 : stores, at: now() };
+    const write: PendingWrite = {
+      state: 'stored',
+      version,
+      uid,
+      stores: declared.length === 0 ? 1 : stores,
+      at: now(),
+    };
     if (earlier) this.#texts.delete(earlier);
     writes.set(key, write);
     if (text !== undefined) this.#texts.set(write, text);
@@ -173,7 +189,11 @@ export class OwnView {
     const namespace = ref.namespace ?? '';
     const write = record.writes.get(kindId(kind))?.get(key);
     const unsure = record.doubts.size > 0 || !covers(stores, namespace);
-    if (unsure && !(write && this.#texts.has(write) && record.doubts.get(kindId(kind)) !== '') && (await this.#needsLive(stores, namespace))) {
+    if (
+      unsure &&
+      !(write && this.#texts.has(write) && record.doubts.get(kindId(kind)) !== '') &&
+      (await this.#needsLive(stores, namespace))
+    ) {
       return { object: await this.readLive(kind, ref) };
     }
     return write && this.#pendingVersion(stores, key);
@@ -217,7 +237,9 @@ export class OwnView {
       if (!((write.stores ?? 0) & (1 << at)) || reached === undefined || reached === ABSENT) return true;
       // Versions that have no order can only be recognised.
       const order = compareVersions(reached, version!);
-      return Number.isNaN(order) ? state === 'deleted' || cache.read(store, key)?.metadata.resourceVersion === version : order >= 0;
+      return Number.isNaN(order)
+        ? state === 'deleted' || cache.read(store, key)?.metadata.resourceVersion === version
+        : order >= 0;
     });
     if (state === 'stored') return passed;
     // After a restore of etcd the version never comes.
@@ -252,7 +274,8 @@ export class OwnView {
 }
 
 const now = (): number => Math.round(monotonicNow());
-const covers = (stores: Stores, namespace: string): boolean => stores.some(({ reader }) => reader.version(namespace) !== undefined);
+const covers = (stores: Stores, namespace: string): boolean =>
+  stores.some(({ reader }) => reader.version(namespace) !== undefined);
 
 function ignoreNoKind(error: unknown): undefined {
   if (error instanceof NoKindMatchError) return undefined;

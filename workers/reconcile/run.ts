@@ -169,9 +169,11 @@ export class Run {
   /** Leaving a selector looks like a deletion too, so the server has the last word. */
   async #notifyDeleted(): Promise<boolean> {
     const { definition, primary } = this.controller;
-    const live = await this.client.get(primary.declaration.kind, this.objectKey, { metadataOnly: true }).catch((error: unknown) => {
-      if (!(error instanceof NoKindMatchError)) throw error;
-    });
+    const live = await this.client
+      .get(primary.declaration.kind, this.objectKey, { metadataOnly: true })
+      .catch((error: unknown) => {
+        if (!(error instanceof NoKindMatchError)) throw error;
+      });
     if (live?.metadata.uid === this.#deletedUid) return false;
     await definition.deleted?.(this.objectKey, new RunContext(this));
     return true;
@@ -190,7 +192,9 @@ export class Run {
       case 'reconcile':
         return this.#call(definition.reconcile!, object, subjectOf(object, false));
       case 'add':
-        return addFinalizers(this, object.metadata.uid).then((added) => (added ? this.#reconcile(added) : this.#gone(false)));
+        return addFinalizers(this, object.metadata.uid).then((added) =>
+          added ? this.#reconcile(added) : this.#gone(false),
+        );
       case 'clean up':
         return this.#finalize(object);
       case 'wait':
@@ -211,14 +215,19 @@ export class Run {
     return undefined;
   }
 
-  async #call(handler: (object: KubeObject, context: Context) => unknown, object: KubeObject, subject: Subject): Promise<ReconcileResult> {
+  async #call(
+    handler: (object: KubeObject, context: Context) => unknown,
+    object: KubeObject,
+    subject: Subject,
+  ): Promise<ReconcileResult> {
     const context = new RunContext(this, subject);
     let result: unknown;
     try {
       result = await handler(object, context);
       if (this.controller.prunes && !subject.deleting) await pruneChildren(this, subject);
     } catch (error) {
-      const report = (cause: unknown): void => this.log.error({ err: cause }, 'Could not write the status of a failed run');
+      const report = (cause: unknown): void =>
+        this.log.error({ err: cause }, 'Could not write the status of a failed run');
       if (!this.controller.lane.abortCause(this.#ticket)) await subject.status?.write().catch(report);
       throw error;
     }
@@ -230,5 +239,12 @@ export class Run {
 
 /** Copied before the user's code can change the object. */
 function subjectOf({ metadata: { uid, generation, deletionTimestamp } }: KubeObject, finalizing: boolean): Subject {
-  return { uid, generation, deleting: deletionTimestamp !== undefined, finalizing, applied: undefined, status: undefined };
+  return {
+    uid,
+    generation,
+    deleting: deletionTimestamp !== undefined,
+    finalizing,
+    applied: undefined,
+    status: undefined,
+  };
 }

@@ -59,7 +59,13 @@ export class PendingStatus {
     if (cached && record.status !== undefined && record.status === outcomeOn(cached)) return;
 
     const current = cached && whole ? cached : await view.readLive(declaration.kind, objectKey);
-    const result = await editSubject(this.#run, this.#subject.uid, current, (object) => this.#patchFor(object), 'status');
+    const result = await editSubject(
+      this.#run,
+      this.#subject.uid,
+      current,
+      (object) => this.#patchFor(object),
+      'status',
+    );
     // The next run can see for itself that nothing needs doing, unless the server pruned or defaulted what we sent.
     const evident = !result || (whole && (result === current || !this.#patchFor(result)));
     record.status = evident ? undefined : outcomeOn(result);

@@ -34,7 +34,9 @@ export async function editSubject(
     if (!patch) return current;
     const metadata = { ...patch.metadata, resourceVersion: current.metadata.resourceVersion };
     try {
-      return (await run.client.patch(kind, run.objectKey, { ...patch, metadata }, { subresource } as object)) as KubeObject;
+      return (await run.client.patch(kind, run.objectKey, { ...patch, metadata }, {
+        subresource,
+      } as object)) as KubeObject;
     } catch (error) {
       if (isNotFound(error) && error.details?.name) return undefined;
       if (!isConflict(error) || conflicts === MAX_CONFLICTS) throw error;

@@ -29,7 +29,8 @@ export class Thread {
     this.once = new OnceScope(task.once);
     this.log = createLogger(task.logLevel, (line) => this.post(line)).child({ worker: task.place });
     this.main = connect(task.requests);
-    const ask = (rejected?: Connection): Promise<Connection> => this.main('connection', rejected) as Promise<Connection>;
+    const ask = (rejected?: Connection): Promise<Connection> =>
+      this.main('connection', rejected) as Promise<Connection>;
     this.#transport = new Transport({
       source: { get: ask, refresh: ask },
       timeout: task.requestTimeout,

@@ -1,4 +1,10 @@
-import { type Controller, type ControllerDefinition, isController, outlineOf, primaryOf } from '../../src/api/controller.ts';
+import {
+  type Controller,
+  type ControllerDefinition,
+  isController,
+  outlineOf,
+  primaryOf,
+} from '../../src/api/controller.ts';
 import { ConfigError, KubeloomError, messageOf } from '../../src/api/errors.ts';
 import type { Kind } from '../../src/api/kind.ts';
 import type { Logger } from '../../src/api/logger.ts';
@@ -58,21 +64,26 @@ export class WorkerController {
       const address = await this.thread.main('watchKind', this.id, named);
       if (missing()) this.cache.attach({ ...ownsAny, role: 'owns', kind: named }, address);
     }
-    if (toOwn && missing()) throw new ConfigError(`Add .owns(${kind.kind}) to controller('${name}') before it applies one`);
+    if (toOwn && missing())
+      throw new ConfigError(`Add .owns(${kind.kind}) to controller('${name}') before it applies one`);
     return this.cache.declared(kind);
   }
 
   async dispose(): Promise<void> {
     const deps = this.deps as Partial<AsyncDisposable & Disposable> | null | undefined;
     try {
-      await (deps?.[Symbol.asyncDispose] ?? deps?.[Symbol.dispose])?.call(deps);
+      const dispose: (() => unknown) | undefined = deps?.[Symbol.asyncDispose] ?? deps?.[Symbol.dispose];
+      await dispose?.call(deps);
     } catch (error) {
       this.log.error({ err: error }, 'Could not dispose of what setup made');
     }
   }
 }
 
-async function locate({ url, controllers, factories }: Operator, { origin, outline }: ControllerSpec): Promise<Controller> {
+async function locate(
+  { url, controllers, factories }: Operator,
+  { origin, outline }: ControllerSpec,
+): Promise<Controller> {
   if ('listed' in origin) return controllers[origin.listed];
   const candidates =
     'factory' in origin

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CacheOptions } from '../../api/declaration.ts';
-import { isNotFound, messageOf, NoKindMatchError } from '../../api/errors.ts';
+import { hasStatus, isNotFound, messageOf, NoKindMatchError } from '../../api/errors.ts';
 import { groupKind, type Kind } from '../../api/kind.ts';
 import type { Logger } from '../../api/logger.ts';
 import { formatFieldSelector, formatLabelSelector } from '../../api/selector.ts';
@@ -51,6 +51,7 @@ export class Informer {
   #mapping: Mapping | undefined;
   #discoveryProblem: unknown;
   #logged: string | undefined;
+  #throttles = 0;
   /** Reflectors are started and stopped one change at a time, so that two never feed the same namespace. */
   #changes: Promise<void> = Promise.resolve();
   readonly #onNamespaces = (): void => this.#change(() => this.#follow());
@@ -143,7 +144,10 @@ export class Informer {
     const mapping = this.#mapping;
     if (!mapping) return;
     const wanted = mapping.namespaced ? this.#namespaces.names : new Set(['']);
-    await this.#drop([...this.#reflectors.keys()].filter((namespace) => !wanted.has(namespace)), 'evicted');
+    await this.#drop(
+      [...this.#reflectors.keys()].filter((namespace) => !wanted.has(namespace)),
+      'evicted',
+    );
     for (const namespace of wanted) {
       if (this.#reflectors.has(namespace) || this.#stopping.signal.aborted) continue;
       const reflector = new Reflector({
@@ -192,7 +196,8 @@ export class Informer {
 
   #report(error: unknown): void {
     const message = messageOf(error);
-    if (message === this.#logged) return;
+    // The server turns away the first watch of a new CRD while it fills its own cache.
+    if (message === this.#logged || (hasStatus(error, 429) && ++this.#throttles === 1)) return;
     this.#logged = message;
     if (error instanceof NoKindMatchError) this.#log.info(`${message} Waiting for it`);
     else this.#log.warn(`Cannot watch ${this.kind.kind}; trying again. ${message}`);

@@ -13,7 +13,8 @@ import { Scanner } from './scanner.ts';
 
 const NO_TERMS: readonly string[] = [];
 
-export const isCacheFull = (error: unknown): error is Error => error instanceof KubeloomError && error.code === 'CACHE_FULL';
+export const isCacheFull = (error: unknown): error is Error =>
+  error instanceof KubeloomError && error.code === 'CACHE_FULL';
 
 /** Takes objects from the wire to the store and on to the listeners. A bad object is reported and stops no other. */
 export class ObjectCache {

@@ -274,4 +274,5 @@ function parseStatus(bytes: Buffer, start: number, end: number): WireStatus {
 }
 
 const isFromTheFuture = (error: unknown): boolean =>
-  error instanceof ApiError && (error.details?.causes?.some(({ reason }) => reason === 'ResourceVersionTooLarge') ?? false);
+  error instanceof ApiError &&
+  (error.details?.causes?.some(({ reason }) => reason === 'ResourceVersionTooLarge') ?? false);

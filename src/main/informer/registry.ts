@@ -44,10 +44,16 @@ export class InformerRegistry {
 
   /** The informer does nothing until `start`. One that runs cannot gain an index, so a new index gets a new informer. */
   subscribe(declaration: Declaration, controllerIndexes: readonly Index[]): Subscription {
-    const { kind, namespaces, metadataOnly = false, managedFields = false } = declaration;
-    const transform: Shared['transform'] = Reflect.get(declaration, 'transform');
+    const { kind, namespaces, transform, metadataOnly = false, managedFields = false } = declaration;
     const place = namespaces && [...new Set(namespaces)].sort();
-    const scope = JSON.stringify([kind.apiVersion, kind.kind, selectorsOf(declaration), place, metadataOnly, managedFields]);
+    const scope = JSON.stringify([
+      kind.apiVersion,
+      kind.kind,
+      selectorsOf(declaration),
+      place,
+      metadataOnly,
+      managedFields,
+    ]);
     const needed = controllerIndexes.filter((index) => sameKind(index.kind, kind));
     const suits = ([{ started, cache }, shared]: [Informer, Shared]): boolean =>
       shared.scope === scope &&

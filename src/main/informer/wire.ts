@@ -27,7 +27,7 @@ export class EventSplitter {
   }
 
   push(chunk: Buffer): void {
-    for (let start = 0; start < chunk.length; ) {
+    for (let start = 0; start < chunk.length;) {
       const end = chunk.indexOf(NEWLINE, start);
       if (end < 0) return this.#keep(chunk, start, chunk.length);
       if (this.#partialLength === 0) {

@@ -20,7 +20,12 @@ export interface SyncLimits {
 export const isMet = ({ informer, optional }: Need): boolean => informer.synced || (optional && informer.absent);
 
 /** Resolves once every need is met, or `signal` aborts. `who` names the waiter in errors. */
-export function waitForSync(who: string, needs: readonly Need[], limits: SyncLimits, signal: AbortSignal): Promise<void> {
+export function waitForSync(
+  who: string,
+  needs: readonly Need[],
+  limits: SyncLimits,
+  signal: AbortSignal,
+): Promise<void> {
   const timers: NodeJS.Timeout[] = [];
   let check!: () => void;
   return new Promise<void>((resolve, reject) => {

@@ -53,7 +53,8 @@ export class ControllerSet {
 
   addBuilt(factoryName: string, data: unknown, slot?: number): Promise<AddedController> {
     const factory = this.#operator.factories.find(({ name }) => name === factoryName);
-    if (!factory) throw new ConfigError(`List factory '${factoryName}' in defineOperator's factories, so that workers can find it`);
+    if (!factory)
+      throw new ConfigError(`List factory '${factoryName}' in defineOperator's factories, so that workers can find it`);
     checkCloneable(`The data for factory '${factoryName}'`, data);
     const origin = { factory: factoryName, data: structuredClone(data) };
     const controller = factory.build(structuredClone(data) as never);
@@ -80,7 +81,11 @@ export class ControllerSet {
 
   stop(id: number): Promise<void> {
     if (!this.#registered.has(id)) return Promise.resolve();
-    if (!this.#stops.has(id)) this.#stops.set(id, this.#remove(id).finally(() => this.#stops.delete(id)));
+    if (!this.#stops.has(id))
+      this.#stops.set(
+        id,
+        this.#remove(id).finally(() => this.#stops.delete(id)),
+      );
     return this.#stops.get(id)!;
   }
 
@@ -89,7 +94,8 @@ export class ControllerSet {
     const controllers = [...this.running.values()];
     const released = Promise.all(controllers.map((controller) => controller.release(slot, cause)));
     const stopBound = (): void => {
-      for (const { id, slot: bound } of this.#registered.values()) if (bound === slot) this.stop(id).catch(this.#engine!.fail);
+      for (const { id, slot: bound } of this.#registered.values())
+        if (bound === slot) this.stop(id).catch(this.#engine!.fail);
     };
     stopBound();
     await released;
@@ -124,7 +130,10 @@ export class ControllerSet {
     const { name, options } = definition;
     primaryOf(definition);
     const settings = controllerSettings(`controller('${name}')`, options, this.#defaults, this.#workers);
-    if (!settings.skipNameValidation && [...this.#registered.values()].some((other) => other.definition.name === name)) {
+    if (
+      !settings.skipNameValidation &&
+      [...this.#registered.values()].some((other) => other.definition.name === name)
+    ) {
       throw new ConfigError(
         `A controller named '${name}' exists already. They would share metrics and a field manager, ` +
           'so rename one or set skipNameValidation',

@@ -49,10 +49,15 @@ export function controllerSettings(
   workers: number,
 ): ControllerSettings {
   checkOptions(what, own, TYPES);
-  const option = <Name extends keyof ControllerOptions>(name: Name): ControllerOptions[Name] => own[name] ?? defaults[name];
-  const time = (name: 'cacheSyncTimeout' | 'reconcileTimeout' | 'reconcileGracePeriod' | 'resyncPeriod', fallback: number): number => {
+  const option = <Name extends keyof ControllerOptions>(name: Name): ControllerOptions[Name] =>
+    own[name] ?? defaults[name];
+  const time = (
+    name: 'cacheSyncTimeout' | 'reconcileTimeout' | 'reconcileGracePeriod' | 'resyncPeriod',
+    fallback: number,
+  ): number => {
     const ms = toMilliseconds(option(name) ?? fallback, `${what}: ${name}`);
-    if (ms === 0 && name.endsWith('Timeout')) throw new ConfigError(`${what}: ${name} must be more than 0, or Infinity`);
+    if (ms === 0 && name.endsWith('Timeout'))
+      throw new ConfigError(`${what}: ${name} must be more than 0, or Infinity`);
     return ms;
   };
   const concurrency = option('maxConcurrentReconciles') ?? 1;

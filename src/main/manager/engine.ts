@@ -60,7 +60,10 @@ export class Engine implements ControllerEnvironment {
     this.once = new OnceScope(once);
     const transport = (this.#transport = new Transport({ source: credentials, timeout: requestTimeout, rateLimit }));
     const discovery = (this.#discovery = new Discovery(transport, this.once));
-    this.registry = new InformerRegistry({ heap, transport, discovery, settings: settings.watch, log, fail }, options.namespaces);
+    this.registry = new InformerRegistry(
+      { heap, transport, discovery, settings: settings.watch, log, fail },
+      options.namespaces,
+    );
     this.pool = new WorkerPool({
       createHost: () =>
         workers === 0
@@ -79,7 +82,10 @@ export class Engine implements ControllerEnvironment {
         rateLimit: rateLimit?.buffer,
         once,
       },
-      api: { ...api, connection: (rejected) => (rejected ? credentials.refresh(rejected as Connection) : credentials.get()) },
+      api: {
+        ...api,
+        connection: (rejected) => (rejected ? credentials.refresh(rejected as Connection) : credentials.get()),
+      },
       heap,
       bells,
       log,
@@ -91,7 +97,11 @@ export class Engine implements ControllerEnvironment {
   client(fieldManager: string, slot: number = NO_SLOT): KubeClient {
     const epoch = this.tenures.get(slot)?.epoch ?? 0;
     const { namespace } = this.credentials;
-    return new Client(this.#transport, this.#discovery, { namespace, fieldManager, beforeWrite: () => checkGate(this.gate, slot, epoch) });
+    return new Client(this.#transport, this.#discovery, {
+      namespace,
+      fieldManager,
+      beforeWrite: () => checkGate(this.gate, slot, epoch),
+    });
   }
 
   /** `patience` is how long workers get to dispose of what their setups made. */

@@ -1,5 +1,6 @@
 import type { ControllerHandle, ManagerHandle } from '../../api/context.ts';
 import { type Controller, isController } from '../../api/controller.ts';
+import { type Duration, toMilliseconds } from '../../api/duration.ts';
 import { ConfigError, KubeloomError } from '../../api/errors.ts';
 import type { Logger } from '../../api/logger.ts';
 import type { ControllerFactory, Operator } from '../../api/operator.ts';
@@ -15,6 +16,7 @@ import { ControllerSet } from './controller-set.ts';
 import { Engine } from './engine.ts';
 import { type ManagerOptions, type ManagerSettings, managerSettings } from './options.ts';
 import { type Group, type Runnable, Runnables, shuttingDown } from './runnables.ts';
+import { settle } from './settle.ts';
 import { type ManagerStats, statsOf } from './stats.ts';
 
 type OptionsFor<Config> = undefined extends Config
@@ -28,6 +30,8 @@ const HANDOVER_POLL_MS = 100;
 
 /** Runs an operator. Until `run` it has no thread, socket or timer, and it runs once. */
 export class Manager<Config = unknown> implements ManagerHandle {
+  /** Resolves once the caches have synced and the workers are up, on a standby too. Rejects if the manager stops first. */
+  readonly ready: Promise<void>;
   readonly #operator: Operator;
   readonly #options: ManagerOptions;
   readonly #settings: ManagerSettings;
@@ -38,9 +42,9 @@ export class Manager<Config = unknown> implements ManagerHandle {
   readonly #writeLog: (line: string) => void;
   readonly #log: Logger;
   readonly #stopping = new AbortController();
-  readonly #ready: Promise<void>;
   #settleReady!: { resolve: () => void; reject: (error: unknown) => void };
   #engine: Engine | undefined;
+  #election: Promise<void> | undefined;
   #started = false;
   #synced = false;
   #ledRunnables = false;
@@ -57,8 +61,8 @@ export class Manager<Config = unknown> implements ManagerHandle {
     this.#runnables = new Runnables((runnable, signal, group) => this.#launch(runnable, signal, group), this.#fail);
     this.#writeLog = options.log?.write ?? this.#logWriter.write;
     this.#log = createLogger(this.#settings.logLevel, this.#writeLog);
-    this.#ready = new Promise((resolve, reject) => (this.#settleReady = { resolve, reject }));
-    this.#ready.catch(() => {});
+    this.ready = new Promise((resolve, reject) => (this.#settleReady = { resolve, reject }));
+    this.ready.catch(() => {});
   }
 
   /**
@@ -71,7 +75,8 @@ export class Manager<Config = unknown> implements ManagerHandle {
   async add(what: Runnable | Controller | ControllerFactory, data?: unknown): Promise<ControllerHandle | void> {
     if (this.#stopping.signal.aborted) throw shuttingDown();
     if (isController(what)) return this.#handle(await this.#controllers.add(what, { exported: true }));
-    if (what && 'build' in what && !('run' in what)) return this.#handle(await this.#controllers.addBuilt(what.name, data));
+    if (what && 'build' in what && !('run' in what))
+      return this.#handle(await this.#controllers.addBuilt(what.name, data));
     this.#runnables.add(what as Runnable);
   }
 
@@ -79,9 +84,15 @@ export class Manager<Config = unknown> implements ManagerHandle {
     return this.#controllers.api.addedControllers(factory.name).map((added) => this.#handle<Data>(added));
   }
 
-  /** Resolves once the caches have synced and the workers are up, on a standby too. Rejects if the manager stops first. */
-  ready(): Promise<void> {
-    return this.#ready;
+  /**
+   * For tests. Resolves when the controllers have seen every write made so far, their own included, and no key waits
+   * or runs. Retries and `requeueAfter`s count as waiting if they are due within `horizon`, which is 1 s by default.
+   */
+  async settle({ horizon = '1s' }: { horizon?: Duration } = {}): Promise<void> {
+    const ms = toMilliseconds(horizon, 'horizon');
+    await this.ready;
+    await settle(this.#engine!, this.#controllers.running, ms, this.#stopping.signal);
+    if (this.#drained) throw this.#failure?.error ?? shuttingDown();
   }
 
   stats(): ManagerStats {
@@ -95,14 +106,13 @@ export class Manager<Config = unknown> implements ManagerHandle {
     const stopped = new Promise((resolve) => this.#stopping.signal.addEventListener('abort', resolve));
     signal?.addEventListener('abort', this.#stop);
     if (signal?.aborted) this.#stop();
-    let election: Promise<void> | undefined;
-    this.#start((running) => (election = running)).catch(this.#fail);
+    this.#start().catch(this.#fail);
     await stopped;
     signal?.removeEventListener('abort', this.#stop);
 
     const deadline = monotonicNow() + this.#settings.shutdownTimeout;
     const clean = await this.#drained;
-    await election;
+    await this.#election;
     const remaining = (): number => Math.max(LAST_CHANCE_MS, deadline - monotonicNow());
     if (!(await within(remaining(), this.#runnables.stop('everywhere', shuttingDown())))) this.#timedOut();
     for (const { dispatcher } of this.#controllers.running.values()) dispatcher.stop();
@@ -113,7 +123,7 @@ export class Manager<Config = unknown> implements ManagerHandle {
     if (this.#failure) throw this.#failure.error;
   }
 
-  async #start(onElection: (running: Promise<void>) => void): Promise<void> {
+  async #start(): Promise<void> {
     const { signal } = this.#stopping;
     const coordinator = this.#coordinator;
     if (signal.aborted) return;
@@ -132,7 +142,7 @@ export class Manager<Config = unknown> implements ManagerHandle {
     }));
     const elect = (): void => {
       const holder = this.#holder(engine);
-      if (coordinator) onElection(coordinator.run({ credentials, log: this.#log, holder }, signal).catch(this.#fail));
+      this.#election = coordinator?.run({ credentials, log: this.#log, holder }, signal).catch(this.#fail);
     };
     const synced = this.#controllers.start(engine);
     synced.catch(this.#fail);
@@ -161,7 +171,8 @@ export class Manager<Config = unknown> implements ManagerHandle {
       // A runnable cannot start twice, so only a new process could lead with it again.
       const fatal = !engine.election!.sharded || this.#ledRunnables;
       const released = this.#controllers.release(slot, cause);
-      if (cause && slot === LEADER_SLOT && fatal) this.#fail(new KubeloomError('LEADERSHIP_LOST', 'This replica lost its Lease'));
+      if (cause && slot === LEADER_SLOT && fatal)
+        this.#fail(new KubeloomError('LEADERSHIP_LOST', 'This replica lost its Lease'));
       return released;
     };
     return {
@@ -175,7 +186,8 @@ export class Manager<Config = unknown> implements ManagerHandle {
         const released = give(slot);
         // A handover has no deadline of its own, but gets shutdown's if that begins meanwhile.
         while (!this.#drained && !(await within(HANDOVER_POLL_MS, released)));
-        if (this.#drained && !(await this.#drained)) throw new KubeloomError('SHUTDOWN_TIMEOUT', 'Work is still running');
+        if (this.#drained && !(await this.#drained))
+          throw new KubeloomError('SHUTDOWN_TIMEOUT', 'Work is still running');
       },
     };
   }
@@ -189,7 +201,10 @@ export class Manager<Config = unknown> implements ManagerHandle {
     const engine = this.#engine!;
     const leads = group === 'leader' && engine.election !== undefined;
     this.#ledRunnables ||= leads;
-    const context = { client: engine.client(runnable.name, leads ? LEADER_SLOT : NO_SLOT), log: this.#log.child({ runnable: runnable.name }) };
+    const context = {
+      client: engine.client(runnable.name, leads ? LEADER_SLOT : NO_SLOT),
+      log: this.#log.child({ runnable: runnable.name }),
+    };
     return withOnce(engine.once, () => runnable.run(signal, context));
   }
 
@@ -205,16 +220,19 @@ export class Manager<Config = unknown> implements ManagerHandle {
   /** Takes no new work from this very tick. */
   readonly #stop = (): void => {
     if (this.#drained) return;
-    let settle!: (clean: Promise<boolean>) => void;
-    this.#drained = new Promise((resolve) => (settle = resolve));
+    let resolveWith!: (clean: Promise<boolean>) => void;
+    this.#drained = new Promise((resolve) => (resolveWith = resolve));
     this.#runnables.close();
     if (this.#engine) this.#log.info('Stopping');
-    settle(this.#drain());
+    resolveWith(this.#drain());
     this.#stopping.abort();
   };
 
   async #drain(): Promise<boolean> {
-    const work = Promise.all([this.#controllers.drain(), this.#runnables.stop('leader', this.#failure?.error ?? shuttingDown())]);
+    const work = Promise.all([
+      this.#controllers.drain(),
+      this.#runnables.stop('leader', this.#failure?.error ?? shuttingDown()),
+    ]);
     if (await within(this.#settings.shutdownTimeout, work)) return true;
     this.#timedOut();
     for (const { dispatcher } of this.#controllers.running.values()) dispatcher.abortAll('shutdown');
@@ -231,4 +249,3 @@ export class Manager<Config = unknown> implements ManagerHandle {
     this.#failure ??= { error: new KubeloomError('SHUTDOWN_TIMEOUT', message) };
   }
 }
-

@@ -94,7 +94,8 @@ export function managerSettings(operator: Operator, options: ManagerOptions): Ma
   checkOptions('cache', cache, { maxBytes: 'number' });
   checkOptions('log', log, { level: 'string', write: 'function' });
   const { level = 'info' } = log;
-  if (!LOG_LEVELS.includes(level)) throw new ConfigError(`log.level must be one of ${LOG_LEVELS.join(', ')}, not '${level}'`);
+  if (!LOG_LEVELS.includes(level))
+    throw new ConfigError(`log.level must be one of ${LOG_LEVELS.join(', ')}, not '${level}'`);
   if (rateLimit) checkOptions('rateLimit', rateLimit, { qps: 'number', burst: 'number' });
   return {
     workers,
@@ -108,9 +109,20 @@ export function managerSettings(operator: Operator, options: ManagerOptions): Ma
 }
 
 function watchSettings(options: WatchOptions): WatchSettings {
-  checkOptions('watch', options, { idleTimeout: 'any', streamingLists: 'boolean', streamingListTimeout: 'any', pageSize: 'number', maxBackoff: 'any' });
+  checkOptions('watch', options, {
+    idleTimeout: 'any',
+    streamingLists: 'boolean',
+    streamingListTimeout: 'any',
+    pageSize: 'number',
+    maxBackoff: 'any',
+  });
   const time = (name: 'idleTimeout' | 'streamingListTimeout' | 'maxBackoff', fallback: Duration): number =>
-    checkInteger(`watch.${name}, in ms,`, Math.ceil(toMilliseconds(options[name] ?? fallback, `watch.${name}`)), 1, 86_400_000);
+    checkInteger(
+      `watch.${name}, in ms,`,
+      Math.ceil(toMilliseconds(options[name] ?? fallback, `watch.${name}`)),
+      1,
+      86_400_000,
+    );
   const max = time('maxBackoff', '30s');
   return {
     backoff: { initial: max / 30, max },
@@ -130,10 +142,13 @@ export function checkCloneable(what: string, value: unknown): void {
 }
 
 function checkPlacement({ url }: Operator, workers: number): void {
-  const advice = "Every worker imports the operator's module, so create the Manager in a module of its own, such as main.ts";
+  const advice =
+    "Every worker imports the operator's module, so create the Manager in a module of its own, such as main.ts";
   if (!isMainThread) throw new ConfigError(`A Manager cannot run inside a worker. ${advice}`);
   if (workers > 0 && url === entryUrl()) {
-    throw new ConfigError(`${url} is both the operator's module and the program's entry. ${advice}, and bundle the two apart`);
+    throw new ConfigError(
+      `${url} is both the operator's module and the program's entry. ${advice}, and bundle the two apart`,
+    );
   }
 }
 

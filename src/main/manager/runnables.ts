@@ -31,7 +31,10 @@ export class Runnables {
   readonly #groups = { everywhere: newGroup(), leader: newGroup() };
   #accepting = true;
 
-  constructor(launch: (runnable: Runnable, signal: AbortSignal, group: Group) => Promise<void> | void, fail: (error: unknown) => void) {
+  constructor(
+    launch: (runnable: Runnable, signal: AbortSignal, group: Group) => Promise<void> | void,
+    fail: (error: unknown) => void,
+  ) {
     this.#launch = launch;
     this.#fail = fail;
   }
@@ -94,6 +97,11 @@ export function isAbortOf(signal: AbortSignal, error: unknown): boolean {
   return signal.aborted && (error === signal.reason || (error as Error | undefined)?.name === 'AbortError');
 }
 
-function newGroup(): { open: boolean; waiting: Runnable[]; running: Map<Runnable, Promise<void>>; abort: AbortController } {
+function newGroup(): {
+  open: boolean;
+  waiting: Runnable[];
+  running: Map<Runnable, Promise<void>>;
+  abort: AbortController;
+} {
   return { open: false, waiting: [], running: new Map(), abort: new AbortController() };
 }

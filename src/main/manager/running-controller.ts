@@ -127,7 +127,14 @@ export class RunningController {
     }
     const stores = this.#watches.map(({ address }) => address);
     this.#client = {
-      spec: { id, origin, outline: outlineOf(definition), concurrency: settings.concurrency, lane: dispatcher.lane.buffer, stores },
+      spec: {
+        id,
+        origin,
+        outline: outlineOf(definition),
+        concurrency: settings.concurrency,
+        lane: dispatcher.lane.buffer,
+        stores,
+      },
       pump: dispatcher.pump,
       onReport: (report) => dispatcher.onReport(report),
       onWorkerDeath: (worker, cause) => dispatcher.onWorkerDeath(worker, cause),
@@ -137,7 +144,9 @@ export class RunningController {
   /** The informers without which it cannot do its work. */
   get required(): Informer[] {
     const { optional } = this.registration.settings;
-    return this.#watches.filter((watch) => !((optional || watch.optional) && watch.informer.absent)).map(({ informer }) => informer);
+    return this.#watches
+      .filter((watch) => !((optional || watch.optional) && watch.informer.absent))
+      .map(({ informer }) => informer);
   }
 
   /** It has no work queued, running or about to be queued. */
@@ -149,7 +158,10 @@ export class RunningController {
   /** `late` is for a controller that joins a running manager: its caller hears of a missing kind without a long wait. */
   async start(late: boolean): Promise<void> {
     const { definition, settings } = this.registration;
-    const needs = this.#watches.map(({ informer, optional }) => ({ informer, optional: optional || settings.optional }));
+    const needs = this.#watches.map(({ informer, optional }) => ({
+      informer,
+      optional: optional || settings.optional,
+    }));
     const limits = { timeout: settings.cacheSyncTimeout, absence: late ? ESTABLISH_MS : undefined };
     await Promise.all([
       waitForSync(`Controller '${definition.name}'`, needs, limits, this.#stopping.signal),
@@ -166,7 +178,8 @@ export class RunningController {
     for (const [slot, tenure] of this.#taken) {
       if (!awake || tenures.get(slot) !== tenure) void this.release(slot);
     }
-    const usable = ([slot]: [number, Tenure]): boolean => (this.#slot === undefined ? slot > LEADER_SLOT : slot === this.#slot);
+    const usable = ([slot]: [number, Tenure]): boolean =>
+      this.#slot === undefined ? slot > LEADER_SLOT : slot === this.#slot;
     const won = awake ? [...tenures].filter((held) => usable(held) && !this.#taken.has(held[0])) : [];
     for (const [slot, tenure] of won) this.#taken.set(slot, tenure);
     if (won.length > 0) this.#activate(won).catch(this.#environment.fail);
@@ -216,7 +229,12 @@ export class RunningController {
     watch.informer.start();
     try {
       const limits = { timeout: settings.cacheSyncTimeout, absence: ESTABLISH_MS, refusal: true };
-      await waitForSync(`Controller '${definition.name}'`, [{ ...watch, optional: false }], limits, this.#stopping.signal);
+      await waitForSync(
+        `Controller '${definition.name}'`,
+        [{ ...watch, optional: false }],
+        limits,
+        this.#stopping.signal,
+      );
       // The informer may be another controller's, and so older than this one's Lease.
       await watch.informer.freshen(Math.max(...[...this.#taken.values()].map(({ wonAt }) => wonAt)));
       return watch.address;
@@ -294,7 +312,7 @@ export class RunningController {
     if (sources.length === 0 || (this.#sources && !this.#sources.abort.signal.aborted)) return;
     const abort = new AbortController();
     const { signal } = abort;
-    const enqueue = (ref: ObjectRef): void => void this.dispatcher.enqueue(keyFor(this.#target, ref), REASON.source);
+    const enqueue = (ref: ObjectRef): void => this.dispatcher.enqueue(keyFor(this.#target, ref), REASON.source);
     // A source's earlier call may still hold a port or a subscription.
     const earlier = this.#sources?.ended;
     const runs = sources.map(async (source) => {

@@ -11,10 +11,17 @@ const entry = (): string => require.resolve('#workers/reconcile');
 export function threadHost(size: number, onError: (error: unknown) => void): Host {
   const { Piscina } = require('piscina') as typeof import('piscina');
   // The default for `atomics` would freeze a worker's timers and sockets between tasks.
-  const piscina = new Piscina({ filename: entry(), minThreads: size, maxThreads: size, atomics: 'disabled', recordTiming: false });
+  const piscina = new Piscina({
+    filename: entry(),
+    minThreads: size,
+    maxThreads: size,
+    atomics: 'disabled',
+    recordTiming: false,
+  });
   piscina.on('error', onError);
   return {
-    run: (task, signal) => piscina.run(task, { signal, transferList: [task.commands, task.requests, task.notices] as never }),
+    run: (task, signal) =>
+      piscina.run(task, { signal, transferList: [task.commands, task.requests, task.notices] as never }),
     thread: (threadId) => piscina.threads.find((thread) => thread.threadId === threadId),
     destroy: () => piscina.destroy(),
   };

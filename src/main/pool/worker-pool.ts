@@ -64,7 +64,12 @@ export class WorkerPool {
   constructor(options: PoolOptions) {
     this.#options = options;
     this.bells = options.bells;
-    this.places = Array.from({ length: this.bells.main }, () => ({ worker: undefined, waiting: [], reconciles: 0, restarts: 0 }));
+    this.places = Array.from({ length: this.bells.main }, () => ({
+      worker: undefined,
+      waiting: [],
+      reconciles: 0,
+      restarts: 0,
+    }));
   }
 
   get workers(): Worker[] {
@@ -175,7 +180,7 @@ export class WorkerPool {
   }
 
   async #startFirst(place: Place, client: PoolClient): Promise<void> {
-    for (let deaths = 0; !this.#stopping.signal.aborted && this.#clients.has(client.spec.id); ) {
+    for (let deaths = 0; !this.#stopping.signal.aborted && this.#clients.has(client.spec.id);) {
       const { worker } = place;
       if (!worker) {
         await new Promise<void>((resolve) => place.waiting.push(resolve));

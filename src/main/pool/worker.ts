@@ -64,7 +64,7 @@ export class Worker {
 
   /** Takes the notices that have been posted, without waiting for the event loop. */
   readNotices(): void {
-    for (let next; (next = receiveMessageOnPort(this.#notices.port1)); ) this.#onNotice(next.message as Notice);
+    for (let next; (next = receiveMessageOnPort(this.#notices.port1));) this.#onNotice(next.message as Notice);
   }
 
   /** Takes the last notices and closes the ports. */

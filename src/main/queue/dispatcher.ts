@@ -56,7 +56,16 @@ const UNDONE: Verdict = { type: 'undone' };
 export class Dispatcher {
   readonly lane: Lane;
   readonly queue: WorkQueue;
-  readonly outcomes: Record<Outcome, number> = { success: 0, requeue: 0, error: 0, terminal: 0, timeout: 0, panic: 0, skipped: 0, undone: 0 };
+  readonly outcomes: Record<Outcome, number> = {
+    success: 0,
+    requeue: 0,
+    error: 0,
+    terminal: 0,
+    timeout: 0,
+    panic: 0,
+    skipped: 0,
+    undone: 0,
+  };
   /** Gets how long each run that reached the user's code waited and ran, in milliseconds. */
   onRun: ((waited: number, ran: number) => void) | undefined;
   readonly #options: DispatcherOptions;
@@ -93,7 +102,9 @@ export class Dispatcher {
 
   /** When each run in progress began. */
   get runStarts(): number[] {
-    return this.#out.filter(({ index }) => this.lane.state(index) > 0).map(({ index }) => this.lane.startedAt(index) || monotonicNow());
+    return this.#out
+      .filter(({ index }) => this.lane.state(index) > 0)
+      .map(({ index }) => this.lane.startedAt(index) || monotonicNow());
   }
 
   get active(): boolean {
@@ -151,7 +162,7 @@ export class Dispatcher {
     if (this.#stopped) return;
     try {
       // An outcome that came before the lane knew that we want to hear of it rang no bell, so look once more.
-      for (this.#collect(); this.#refill() && this.#collect(); );
+      for (this.#collect(); this.#refill() && this.#collect(););
       this.#settleDrains();
       this.#setTimers();
     } catch (error) {
@@ -327,7 +338,10 @@ export class Dispatcher {
     const state = this.lane.state(index);
     if (state <= 0 || this.lane.abortCause(index)) return;
     this.lane.abort(index, cause);
-    this.#options.pool.worker(state)?.call('abort', this.#options.id, index).catch(() => {});
+    this.#options.pool
+      .worker(state)
+      ?.call('abort', this.#options.id, index)
+      .catch(() => {});
   }
 
   #settleDrains(): void {

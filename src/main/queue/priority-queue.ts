@@ -33,7 +33,7 @@ class Turns {
   }
 
   pop(): string | undefined {
-    for (let namespace; (namespace = this.#order.pop()) !== undefined; ) {
+    for (let namespace; (namespace = this.#order.pop()) !== undefined;) {
       const line = this.#lines.get(namespace)!;
       const place = line.pop()!;
       if (line.size > 0) this.#order.push(namespace);

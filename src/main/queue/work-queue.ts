@@ -55,7 +55,17 @@ export class WorkQueue {
   add(key: string, reasons: number, now: number): void {
     let entry = this.#entries.get(key);
     if (entry === undefined) {
-      entry = { key, state: 'idle', reasons: 0, runReasons: 0, delayReason: 0, queuedAt: now, failures: 0, dueAt: now, heapIndex: -1 };
+      entry = {
+        key,
+        state: 'idle',
+        reasons: 0,
+        runReasons: 0,
+        delayReason: 0,
+        queuedAt: now,
+        failures: 0,
+        dueAt: now,
+        heapIndex: -1,
+      };
       this.#entries.set(key, entry);
     }
     const before = entry.reasons;
@@ -72,7 +82,7 @@ export class WorkQueue {
 
   /** Queues the keys whose delay is over, `limit` at most. */
   release(now: number, limit: number = Infinity): void {
-    for (let entry; limit-- > 0 && (entry = this.#delays.first) !== undefined && entry.dueAt <= now; ) {
+    for (let entry; limit-- > 0 && (entry = this.#delays.first) !== undefined && entry.dueAt <= now;) {
       this.#delays.delete(entry);
       this.add(entry.key, entry.delayReason, now);
     }
