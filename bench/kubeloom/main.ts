@@ -13,7 +13,6 @@ const config = { tally: Tally.allocate(params.objects) };
 const manager = new Manager(operator, {
   config,
   controller: { maxConcurrentReconciles: params.concurrency },
-  metrics: { host: '127.0.0.1', port: 0 },
   ...params.manager,
 });
 

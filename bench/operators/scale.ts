@@ -4,7 +4,7 @@ import type { Report } from './protocol.ts';
 import { checked, runOperator } from './subjects.ts';
 import { tenfold } from './tenfold.ts';
 
-/** `start` under a Lease, and then a relist, since the Lease is not taken until the first list is over. */
+/** `start` under a Lease, and then a relist, which has to compare the whole cache with the server. */
 export const scale: Workload = (bench) =>
   tenfold(bench, 'scale', {
     size: 50_000,

@@ -1,7 +1,11 @@
 import type { ServerResponse } from 'node:http';
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import type { Writable } from 'node:stream';
+import type { TLSSocket } from 'node:tls';
 import { encodeEvent, frame, type Block } from './recording.ts';
+
+/** What the API server's watches use. */
+const TLS_RECORD_BYTES = 4096;
 
 export const failure = (code: number, reason: string, message: string): object => ({
   kind: 'Status',
@@ -54,6 +58,7 @@ export class Exchange {
       // Blocks carry their own chunk framing, so they bypass the response.
       (this.#response as unknown as ServerResponse).flushHeaders();
       this.#sink = this.request.socket;
+      (this.#sink as TLSSocket).setMaxSendFragment(TLS_RECORD_BYTES);
     }
     this.#sink.on('drain', () => this.#resume?.());
   }

@@ -23,7 +23,7 @@ export interface Script {
 export interface Block {
   /** For HTTP/2. */
   plain: Buffer;
-  /** For HTTP/1.1: a chunk for each event, since the API server flushes each. */
+  /** For HTTP/1.1, in the API server's chunks, which cut across events. */
   chunked: Buffer;
 }
 
@@ -47,17 +47,39 @@ export interface Recording {
 
 export const SENT_AT = '0'.repeat(16);
 const BLOCK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 2048;
+const CRLF = Buffer.from('\r\n');
 const FIRST_VERSION = 1_000_000;
 const ADDED = '{"type":"ADDED","object":';
 
 export const objectOf = (added: Buffer): Buffer => added.subarray(ADDED.length, -'}\n'.length);
 
+/** The API server writes through a buffer, which a long write bypasses when it is empty, and flushes when idle. */
+function* chunkSizes(events: Buffer[]): Generator<number> {
+  let buffered = 0;
+  for (const { length } of events) {
+    const wasEmpty = buffered === 0;
+    buffered += length;
+    if (!wasEmpty && buffered > CHUNK_BYTES) {
+      yield CHUNK_BYTES;
+      buffered -= CHUNK_BYTES;
+    }
+    if (buffered > CHUNK_BYTES) {
+      yield buffered;
+      buffered = 0;
+    }
+  }
+  if (buffered > 0) yield buffered;
+}
+
 export function frame(events: Buffer[]): Block {
-  const CRLF = Buffer.from('\r\n');
-  return {
-    plain: Buffer.concat(events),
-    chunked: Buffer.concat(events.flatMap((event) => [Buffer.from(`${event.length.toString(16)}\r\n`), event, CRLF])),
-  };
+  const plain = Buffer.concat(events);
+  const parts: Buffer[] = [];
+  let offset = 0;
+  for (const size of chunkSizes(events)) {
+    parts.push(Buffer.from(`${size.toString(16)}\r\n`), plain.subarray(offset, (offset += size)), CRLF);
+  }
+  return { plain, chunked: Buffer.concat(parts) };
 }
 
 /** Go's encoder escapes the characters of HTML. */
