@@ -14,7 +14,7 @@ export const busy: Workload = async (bench) => {
   async function run(workers: number): Promise<Sample> {
     await replay.send('rewind');
     const params = { mode: 'busy', objects, manager: { workers, leaderElection } };
-    return runOperator(command, replay.kubeconfig, params, async (program) => {
+    return runOperator(command, replay.kubeconfig, params, async (program): Promise<Sample> => {
       const working = await program.reached('working');
       program.send('time-loop');
       const [done] = await Promise.all([program.reached<Report>('done'), replay.send('play')]);

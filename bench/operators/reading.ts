@@ -10,7 +10,7 @@ type Input = Omit<Script, 'kind'>;
 
 async function readAll(replay: Replay, { objects, rate }: Input, command: string[]): Promise<Sample> {
   await replay.send('rewind');
-  return runOperator(command, replay.kubeconfig, { mode: 'read', objects }, async (program) => {
+  return runOperator(command, replay.kubeconfig, { mode: 'read', objects }, async (program): Promise<Sample> => {
     await program.reached('synced');
     const [done] = await Promise.all([program.reached<Report>('done'), replay.send('play')]);
     const sample = checked(done, replay.checksums[0]);
