@@ -25,3 +25,4 @@ export type { ControllerFactory, Operator } from './api/operator.ts';
 export { allOf, annotationsChanged, anyOf, generationChanged, labelsChanged, type Predicate } from './api/predicate.ts';
 export { exponentialBackoff, type RateLimiter, slowestOf, tokenBucket } from './api/rate-limiter.ts';
 export type { Trigger, TriggerReason } from './api/trigger.ts';
+export { allow, type Permission, type PermissionOptions, type PermissionTarget, type Verb } from './api/permission.ts';

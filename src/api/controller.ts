@@ -6,6 +6,7 @@ import type { CacheOptions, Declaration, ForOptions, OwnsOptions, Role, WatchesO
 import { ConfigError } from './errors.ts';
 import type { Kind, ObjectOf } from './kind.ts';
 import type { KubeObject, ObjectKey, ObjectRef, Unstructured } from './object.ts';
+import { allow, type Permission, type PermissionOptions, type PermissionTarget, type Verb } from './permission.ts';
 
 /** Feeds keys from outside the cluster. It runs on the main thread while the controller is active. */
 export type Source = (enqueue: (ref: ObjectRef) => void, signal: AbortSignal) => Promise<void>;
@@ -21,6 +22,7 @@ export interface ControllerDefinition {
   readonly ownsAny?: OwnsOptions;
   readonly indexes: readonly Index[];
   readonly sources: readonly Source[];
+  readonly permissions: readonly Permission[];
   readonly finalizers: readonly { name: string; cleanup: (object: KubeObject, context: Context) => unknown }[];
   readonly setup?: (context: SetupContext) => unknown;
   readonly reconcile?: Handler<KubeObject, Context>;
@@ -91,6 +93,11 @@ export class ControllerBuilder<
     return this.#declare('reads', kind, options);
   }
 
+  /** Declares what `client` calls need, for the RBAC that `kubeloom generate` writes. */
+  allow(target: PermissionTarget, verbs: readonly Verb[], options?: PermissionOptions): this {
+    return this.#with({ permissions: [...this.definition.permissions, allow(target, verbs, options)] });
+  }
+
   indexes(...indexes: Index[]): this {
     return this.#with({ indexes: [...this.definition.indexes, ...indexes] });
   }
@@ -159,7 +166,15 @@ export function controller(
   if (!/^[!-~][ -~]{0,127}$/.test(name)) {
     throw new ConfigError(`A controller's name is 128 printable ASCII characters at most, not ${JSON.stringify(name)}`);
   }
-  return new ControllerBuilder({ name, options, declarations: [], indexes: [], sources: [], finalizers: [] });
+  return new ControllerBuilder({
+    name,
+    options,
+    declarations: [],
+    indexes: [],
+    sources: [],
+    permissions: [],
+    finalizers: [],
+  });
 }
 
 export const sameKind = (a: AnyKind, b: AnyKind): boolean => a.kind === b.kind && a.apiVersion === b.apiVersion;

@@ -1,6 +1,7 @@
 import { type Controller, isController, outlineOf } from './controller.ts';
 import { ConfigError } from './errors.ts';
 import { checkOptions } from './options.ts';
+import { isPermission, type Permission } from './permission.ts';
 
 /** Builds a controller from data, on every thread, for kinds that are chosen at run time. */
 export interface ControllerFactory<Data = never, Config = never> {
@@ -22,6 +23,8 @@ export function controllerFactory<Data, Config = unknown>(
 export interface OperatorParts<Config> {
   controllers?: readonly Controller<Config>[];
   factories?: readonly ControllerFactory<never, Config>[];
+  /** From `allow()`: what factories, runnables and webhooks need in the RBAC that `kubeloom generate` writes. */
+  permissions?: readonly Permission[];
 }
 
 /** `Config` is what its controllers need in the manager's `config` option. */
@@ -35,12 +38,13 @@ export function defineOperator<Config = unknown>(url: string, parts: OperatorPar
   if (typeof url !== 'string' || !URL.canParse(url)) {
     throw new ConfigError('defineOperator takes import.meta.url first, so that the workers can import the module');
   }
-  checkOptions('defineOperator', parts, { controllers: 'object', factories: 'object' });
-  const { controllers = [], factories = [] } = parts;
+  checkOptions('defineOperator', parts, { controllers: 'object', factories: 'object', permissions: 'object' });
+  const { controllers = [], factories = [], permissions = [] } = parts;
   if (!controllers.every(isController)) throw new ConfigError('defineOperator: controllers come from controller()');
+  if (!permissions.every(isPermission)) throw new ConfigError('defineOperator: permissions come from allow()');
   const repeated = factories.find(({ name }, at) => factories.findIndex((other) => other.name === name) !== at);
   if (repeated) throw new ConfigError(`defineOperator: two factories are named '${repeated.name}'`);
-  return Object.freeze({ url, controllers, factories });
+  return Object.freeze({ url, controllers, factories, permissions });
 }
 
 export const isOperator = (value: unknown): value is Operator =>
