@@ -55,6 +55,15 @@ export interface Fault extends WatchFault {
   mapBody?(body: any, request: ProxiedRequest): unknown;
 }
 
+/** Sees each request as it arrives. What it returns sees the server's own answer, whatever a fault then does to it. */
+type Observer = (request: ProxiedRequest) => ((answer: Buffer) => void) | undefined;
+
+interface ClientSocket {
+  tcp: Socket;
+  id: number;
+  stalled: boolean;
+}
+
 function matches(match: Match, request: ProxiedRequest) {
   if (typeof match === 'function') return match(request);
   const { method = request.method, path = '', watch = request.watch, query = {} } = match;
@@ -78,8 +87,9 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
   const agent = new Agent({ ca: cluster.ca, keepAlive: true });
   const rules = new Set<{ match: Match; fault: Fault; hits: number }>();
   const watches = new Map<ProxiedWatch, ProxiedRequest>();
-  const sockets = new Map<number, { tcp: Socket; id: number; stalled: boolean }>();
+  const sockets = new Map<number, ClientSocket>();
   const requests: ProxiedRequest[] = [];
+  let observer: Observer | undefined;
   const connections = { total: 0, open: 0 };
 
   function faultFor(request: ProxiedRequest): Fault {
@@ -104,7 +114,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     });
   }
 
-  async function serve(incoming: IncomingMessage, response: ServerResponse, socket) {
+  async function serve(incoming: IncomingMessage, response: ServerResponse, socket: ClientSocket) {
     const url = new URL(incoming.url!, 'https://proxy');
     const body = await buffer(incoming);
     const request: ProxiedRequest = {
@@ -118,6 +128,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
       connection: socket.id,
     };
     if (record) requests.push(request);
+    const onAnswer = observer?.(request);
     const fault = faultFor(request);
     const reset = () => void socket.tcp.resetAndDestroy();
     const answer = (status: number, headers: object = { 'content-type': 'application/json' }) =>
@@ -138,6 +149,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     const { connection: _, 'transfer-encoding': __, 'content-length': ___, ...headers } = upstream.headers;
     const streams = request.watch && upstream.statusCode === 200;
     let content = streams ? undefined : await buffer(upstream);
+    if (content && upstream.statusCode! < 300) onAnswer?.(content);
     await hold(fault.delayResponse);
     if (socket.stalled || response.destroyed) return upstream.destroy();
     if (fault.reset === 'after') return reset();
@@ -157,7 +169,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
   const server = createServer(
     { key, cert: cluster.ca, keepAliveTimeout: 0, requestTimeout: 0 },
     (incoming, response) => {
-      serve(incoming, response, sockets.get(incoming.socket.remotePort!)).catch(() => response.destroy());
+      serve(incoming, response, sockets.get(incoming.socket.remotePort!)!).catch(() => response.destroy());
     },
   );
   server.on('connection', (tcp: Socket) => {
@@ -188,6 +200,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
       rules.add(rule);
       return rule;
     },
+    observe: (next: Observer) => void (observer = next),
     clear: () => rules.clear(),
     /** The watches that are open now. */
     watches: (match: Match = {}) => [...watches].filter(([, request]) => matches(match, request)).map(([w]) => w),
