@@ -18,4 +18,9 @@ export const WORKLOADS: Record<string, () => Promise<Workload>> = {
   replicas: async () => (await import('./replicas/workloads.ts')).replicas,
 
   // Manifests
+  'build-many': async () => (await import('./manifests/builds.ts')).buildMany,
+  'build-large': async () => (await import('./manifests/builds.ts')).buildLarge,
+  'build-wide': async () => (await import('./manifests/builds.ts')).buildWide,
+  'build-small': async () => (await import('./manifests/builds.ts')).buildSmall,
+  patches: async () => (await import('./manifests/patches.ts')).patches,
 };

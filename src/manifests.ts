@@ -9,3 +9,4 @@ export { kustomize } from './manifests/kustomize/kustomize.ts';
 export type { HelmOptions, KustomizeOptions } from './manifests/kustomize/options.ts';
 export { printYaml } from './manifests/yaml/print.ts';
 export { readYaml, type YamlDocument } from './manifests/yaml/read.ts';
+export { ManifestPool, type ManifestPoolOptions, type TaskOptions } from './main/pool/manifest-pool.ts';

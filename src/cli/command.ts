@@ -12,7 +12,7 @@ export interface Option {
 }
 
 type Options = Record<string, Option>;
-type Values<O extends Options> = ReturnType<typeof parseArgs<{ options: O }>>['values'];
+export type Values<O extends Options> = ReturnType<typeof parseArgs<{ options: O }>>['values'];
 
 export interface Command<O extends Options = Options> {
   /** What follows the command's name, such as `[DIR...]`. */

@@ -9,6 +9,11 @@ interface Listing {
 }
 
 const COMMANDS: Readonly<Record<string, Listing>> = {
+  build: {
+    summary: 'Build kustomizations, exactly as kustomize does',
+    example: 'kubeloom build overlays/prod',
+    load: () => import('./build.ts'),
+  },
   types: {
     summary: "Write typed resources for other people's CRDs",
     example: 'kubeloom types crds.yaml -o src/crds.ts',

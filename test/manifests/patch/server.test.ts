@@ -186,7 +186,9 @@ const normalised = async (object) =>
 test('strategic merge patches apply or fail as on the server', async () => {
   let applied = 0;
   const property = fc.asyncProperty(contents, strategicPatch, async (from, template) => {
-    const stored = await createTemplate(from);
+    // With a repeated finalizer, the server's order depends on the spare capacity of a Go slice.
+    const finalizers = [...new Set(from.metadata.finalizers)];
+    const stored = await createTemplate({ ...from, metadata: { ...from.metadata, finalizers } });
     const ours = await orRefused(() => normalised(patches.applyStrategicMergePatch(stored, { template })));
     const theirs = await orRefused(
       async () => (await dryRun(templates, stored, 'strategic-merge-patch', { template })).template,

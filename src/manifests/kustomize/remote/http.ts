@@ -12,6 +12,8 @@ export async function fetchFile(address: string): Promise<Buffer> {
   const noProxy = process.env.no_proxy ?? process.env.NO_PROXY ?? '';
   const dispatcher = new EnvHttpProxyAgent({
     noProxy: noProxy === '*' ? noProxy : `${LOOPBACK},${noProxy}`,
+    // Many proxies allow CONNECT only to port 443.
+    proxyTunnel: false,
     headersTimeout: IDLE_TIMEOUT_MS,
     bodyTimeout: IDLE_TIMEOUT_MS,
   });

@@ -1,0 +1,30 @@
+// For a long run: SEED=1000 CASES=20000 npx vitest run test/manifests/differential
+import { expect, test } from 'vitest';
+import { tool } from '../../support/tools.ts';
+import { buildBoth, minimise } from './compare.ts';
+import { generateTree } from './kustomizations.ts';
+
+const first = Number(process.env.SEED ?? 0);
+const cases = Number(process.env.CASES ?? 120);
+
+test(
+  'generated kustomizations build, or fail, as with the kustomize binary',
+  { timeout: 300_000 + cases * 1000 },
+  async () => {
+    const binary = await tool('kustomize');
+    let built = 0;
+    for (let seed = first; seed < first + cases; seed++) {
+      const files = generateTree(seed);
+      const { ours, theirs } = await buildBoth(binary, files);
+      if (theirs.yaml) built++;
+      if (ours.yaml === theirs.yaml) continue;
+      const small = await minimise(files, async (candidate) => {
+        const both = await buildBoth(binary, candidate);
+        return both.ours.yaml !== both.theirs.yaml;
+      });
+      const both = await buildBoth(binary, small);
+      expect.fail(`Seed ${seed}: ${JSON.stringify({ files: small, ...both }, null, 2)}`);
+    }
+    expect(built).toBeGreaterThan(cases / 2);
+  },
+);
