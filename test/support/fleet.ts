@@ -43,13 +43,13 @@ export async function startFleet(options = {}) {
     tasks,
     seen,
     sees,
-    async add(election: Election, manager = {}) {
+    add: async (election: Election, manager = {}) => {
       const replica = await fleet.add(election, { workers: 1, ...manager });
       await sees('ready', replica);
       return replica;
     },
     /** Each Lease's holder, by the replica's name. */
-    async holders(): Promise<Record<string, string>> {
+    holders: async (): Promise<Record<string, string>> => {
       const { items } = await api(cluster, 'GET', leases);
       return Object.fromEntries(items.map(({ metadata, spec }) => [metadata.name, spec.holderIdentity?.split('_')[0]]));
     },
