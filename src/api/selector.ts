@@ -124,6 +124,15 @@ export function formatLabelSelector(selector: LabelSelector): string {
     .join(',');
 }
 
+/** The selector as a field of an object takes it. */
+export function toStructuredSelector(selector: LabelSelector): { matchExpressions?: LabelExpression[] } {
+  const matchExpressions = labelRequirements(selector).map(({ key, operator, values }) => {
+    if (operator === '<' || operator === '>') throw new ConfigError(`This selector cannot compare with '${operator}'`);
+    return values.length > 0 ? { key, operator, values } : { key, operator };
+  });
+  return matchExpressions.length > 0 ? { matchExpressions } : {};
+}
+
 export function labelMatcher(selector: LabelSelector): (labels: Labels | undefined) => boolean {
   const requirements = labelRequirements(selector);
   return (labels) =>
