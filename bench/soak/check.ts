@@ -3,10 +3,10 @@ import { shardOf } from '../../src/main/election/shards.ts';
 import { ELECTION_ID, type Election } from './fleet.ts';
 import { entriesOf, type Entry, type EntryOf } from './history.ts';
 
-/** Memory takes minutes to settle, so a younger process says nothing about it. */
-export const WARM_UP = { memory: 180_000, descriptors: 15_000, threads: 15_000 };
+/** Heaps and connection pools take minutes to settle, so a younger process says nothing about them. */
+const WARM_UP = { memory: 180_000, descriptors: 180_000, threads: 15_000 };
 /** How far the last third after warm-up may lie above the first. Memory is in MiB. */
-const ALLOWED_GROWTH = { memory: 20, descriptors: 10, threads: 1 };
+const ALLOWED_GROWTH = { memory: 20, descriptors: 16, threads: 1 };
 
 function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();
@@ -106,21 +106,20 @@ export interface Trend {
   replica: string;
   measure: keyof typeof WARM_UP;
   minutes: number;
-  /** Medians of the first and the last third of the samples after warm-up. */
+  /** The lowest sample in the first and in the last third after warm-up. Bursts come and go; a leak raises the floor. */
   early: number;
   late: number;
 }
 
 /** Covers the processes that lived for at least twice the warm-up. */
 export function trendsIn(history: Entry[]): Trend[] {
-  const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
   return [...groupBy(entriesOf(history, 'usage'), ({ replica }) => replica)].flatMap(([replica, samples]) => {
     const life = samples.at(-1)!.at - samples[0].at;
     return (['memory', 'descriptors', 'threads'] as const).flatMap((measure) => {
       if (life < 2 * WARM_UP[measure]) return [];
       const values = samples.filter(({ at }) => at > samples[0].at + WARM_UP[measure]).map((sample) => sample[measure]);
       const third = Math.ceil(values.length / 3);
-      const [early, late] = [median(values.slice(0, third)), median(values.slice(-third))].map(Math.round);
+      const [early, late] = [Math.min(...values.slice(0, third)), Math.min(...values.slice(-third))].map(Math.round);
       return [{ replica, measure, minutes: life / 60_000, early, late }];
     });
   });

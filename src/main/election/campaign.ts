@@ -193,7 +193,8 @@ export class Campaign {
 
   /** A refusal is final at start-up. Later it must last, as an API server that is starting refuses what it will allow. */
   #failed(verb: string, error: unknown): void {
-    if (this.#ended.signal.aborted) return;
+    // CLOSED only echoes the timeout of another call.
+    if (this.#ended.signal.aborted || (error instanceof KubeloomError && error.code === 'CLOSED')) return;
     const { id, shards, leaseDuration } = this.#settings;
     const now = monotonicNow();
     const { refusedAt = now, loggedAt = -Infinity } = this.#failing.get(verb) ?? {};
