@@ -23,4 +23,5 @@ export const WORKLOADS: Record<string, () => Promise<Workload>> = {
   'build-wide': async () => (await import('./manifests/builds.ts')).buildWide,
   'build-small': async () => (await import('./manifests/builds.ts')).buildSmall,
   patches: async () => (await import('./manifests/patches.ts')).patches,
+  validate: async () => (await import('./validate/validate.ts')).validate,
 };

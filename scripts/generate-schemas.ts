@@ -114,10 +114,12 @@ try {
     const type = typeName(kind.schema);
     const refuses = async (name: string): Promise<boolean> =>
       (await dryRun(kind, least(type), name)).some(({ field }) => field === 'metadata.name');
+    const names = await probeNames(refuses);
     kinds[kindKey(kind.apiVersion, kind.kind)] = {
       type,
       namespaced: kind.scope === 'Namespaced',
-      ...(await probeNames(refuses)),
+      ...names,
+      ...(names.name && !(await refuses('')) && { optionalName: true }),
     };
     await probeType(type, (fields) => dryRun(kind, fields, 'a'), []);
   }

@@ -14,6 +14,11 @@ const COMMANDS: Readonly<Record<string, Listing>> = {
     example: 'kubeloom build overlays/prod',
     load: () => import('./build.ts'),
   },
+  validate: {
+    summary: 'Check manifests against their schemas, as the API server does',
+    example: 'kubeloom validate deploy/',
+    load: () => import('./validate.ts'),
+  },
   types: {
     summary: "Write typed resources for other people's CRDs",
     example: 'kubeloom types crds.yaml -o src/crds.ts',

@@ -1,8 +1,11 @@
-import type { Worker } from 'node:worker_threads';
+import type { MessagePort, Worker } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
 import { ConfigError, KubeloomError, messageOf } from '../../api/errors.ts';
 import type { Unstructured } from '../../api/object.ts';
 import type { KustomizeOptions } from '../../manifests/kustomize/options.ts';
+import type { RawReader } from '../../manifests/schema/validation/cluster-schemas.ts';
+import type { InputJob, InputResult } from '../../manifests/schema/validation/input-job.ts';
+import { toJob, type ValidateOptions, type ValidationResult } from '../../manifests/schema/validation/validate.ts';
 import type { TaskInput, TaskName, TaskOutcome } from '../../manifests/tasks.ts';
 import { fromErrorData } from '../../shared/error-data.ts';
 import { createOnceMemory, reclaimOnce } from '../../shared/once.ts';
@@ -18,7 +21,10 @@ export interface TaskOptions {
   signal?: AbortSignal;
 }
 
-/** Runs builds in parallel, with no operator or cluster. Threads start when needed, and idle ones let the process exit. */
+/** The key of the method that `kubeloom validate` uses, which is no part of the public API. */
+export const validateInputs = Symbol('validateInputs');
+
+/** Runs builds and validations in parallel, with no operator or cluster. Threads start when needed, and idle ones let the process exit. */
 export class ManifestPool {
   readonly workers: number;
   readonly #running = new Set<Promise<unknown>>();
@@ -43,6 +49,24 @@ export class ManifestPool {
     return this.#submit('kustomize', { dir, options }, signal, { onWarning, onRead });
   }
 
+  /** The same as the function `validate`. Schemas from files and from the cluster are loaded once for all threads. */
+  async validate(
+    input: object | readonly object[],
+    { signal, ...options }: ValidateOptions & TaskOptions = {},
+  ): Promise<ValidationResult> {
+    return this.#submit(
+      'validate',
+      { job: toJob(input, options) },
+      signal,
+      {},
+      options.cluster,
+    ) as Promise<ValidationResult>;
+  }
+
+  [validateInputs](job: InputJob, client?: RawReader): Promise<InputResult[]> {
+    return this.#submit('validateInputs', { job }, undefined, {}, client) as Promise<InputResult[]>;
+  }
+
   /** Waits for the tasks that have been submitted, then ends the threads. */
   close(): Promise<void> {
     return (this.#closed ??= Promise.allSettled(this.#running).then(async () => (await this.#piscina)?.destroy()));
@@ -57,10 +81,15 @@ export class ManifestPool {
     input: TaskInput<Name>,
     signal: AbortSignal | undefined,
     callbacks: Record<string, ((argument: string) => void) | undefined> = {},
+    client?: RawReader,
   ): Promise<unknown> {
     if (this.#closed) throw new KubeloomError('POOL_CLOSED', 'This ManifestPool has been closed.');
-    const task = (this.#piscina ??= startThreads(this.workers)).then(
-      (piscina) => piscina.run({ name, input }, { signal }) as Promise<TaskOutcome>,
+    const task = (this.#piscina ??= startThreads(this.workers)).then((piscina): Promise<TaskOutcome> =>
+      client
+        ? withPortTo(client, (port) =>
+            piscina.run({ name, input: { ...input, port } }, { signal, transferList: [port] }),
+          )
+        : piscina.run({ name, input }, { signal }),
     );
     this.#running.add(task);
     const { value, error, calls } = await task
@@ -73,6 +102,14 @@ export class ManifestPool {
     if (error) throw fromErrorData(error);
     return value;
   }
+}
+
+/** Lets a task read from the cluster with the caller's client, for as long as it runs. */
+async function withPortTo<T>(client: RawReader, run: (port: MessagePort) => Promise<T>): Promise<T> {
+  const { serve } = await import('../../shared/rpc.ts');
+  const { port1, port2 } = new MessageChannel();
+  serve({ raw: (path: string) => client.raw(path) }, port1);
+  return run(port2).finally(() => port1.close());
 }
 
 async function startThreads(maxThreads: number): Promise<Piscina> {

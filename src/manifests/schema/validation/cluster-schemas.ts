@@ -12,8 +12,10 @@ import { kindKey, lazyCatalog, type Catalog } from './kind-schema.ts';
 import { declaredStruct, typeName } from './openapi-types.ts';
 import { sharedCatalog } from './shared-catalog.ts';
 
-/** Gives the body that the API server has at a path, which may have a query. */
-export type ReadPath = (path: string) => Promise<string>;
+/** A client, or a worker's stand-in for one. */
+export interface RawReader {
+  raw(path: string): Promise<Uint8Array>;
+}
 
 interface OpenApiDocument {
   paths?: Record<string, { post?: { 'x-kubernetes-group-version-kind'?: { kind: string } } }>;
@@ -83,12 +85,16 @@ function toCatalog({ kinds, structs }: Indexed): Catalog {
 
 /** A view of one cluster that lasts for one validation. Each new one asks which documents are current. */
 export class ClusterSchemas {
-  readonly #read: ReadPath;
+  readonly #client: RawReader;
   readonly #catalogs = new Map<string, Promise<Catalog | undefined>>();
   #index: Promise<Record<string, { serverRelativeURL: string }>> | undefined;
 
-  constructor(read: ReadPath) {
-    this.#read = read;
+  constructor(client: RawReader) {
+    this.#client = client;
+  }
+
+  async #read(path: string): Promise<string> {
+    return new TextDecoder().decode(await this.#client.raw(path));
   }
 
   /** The kinds of an API version, or undefined if the cluster does not serve it. */

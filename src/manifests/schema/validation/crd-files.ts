@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { readFileSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ConfigError } from '../../../api/errors.ts';
@@ -17,7 +16,7 @@ export async function crdFiles(path: string): Promise<Catalog> {
         folder.files.filter(isManifestFile).map((name) => join(folder.path, name)),
       )
     : [path];
-  const version = createHash('sha256');
+  const version = process.getBuiltinModule('node:crypto').createHash('sha256');
   for (const file of files) {
     const { ino, size, ctimeNs } = statSync(file, { bigint: true });
     version.update(`${ino} ${size} ${ctimeNs} ${file}\0`);

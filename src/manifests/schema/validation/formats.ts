@@ -61,14 +61,16 @@ const BAD_ESCAPE = /%(?![\da-f]{2})/i;
 function isAuthority(authority: string): boolean {
   const at = authority.lastIndexOf('@');
   const host = authority.slice(at + 1);
-  if (BAD_ESCAPE.test(authority) || /[^\w.:~!$&'()*+,;=%@-]/.test(authority.slice(0, Math.max(at, 0)))) return false;
-  if (host.startsWith('[')) {
-    const [, address = '', zone = ''] = /^\[([^%]*)(%25.+)?\](:\d*)?$/.exec(host) ?? [];
+  const user = authority.slice(0, Math.max(at, 0));
+  if (BAD_ESCAPE.test(user) || /[^\w.:~!$&'()*+,;=%@-]/.test(user)) return false;
+  // Whatever precedes an address in brackets is ignored.
+  if (host.includes('[')) {
+    const [, address = '', zone = ''] = /^\[([^%]*)(%25.+)?\](:\d*)?$/.exec(host.slice(host.lastIndexOf('['))) ?? [];
     return isIPv6(address) && !/[ #/?@\\^`{|}]/.test(zone);
   }
   const port = host.includes(':') ? host.slice(host.lastIndexOf(':') + 1) : '';
   // In a host, only a percent sign or bytes outside ASCII may be escaped.
-  return /^\d*$/.test(port) && !/[ #[\\^`{|}]|%(?!25)[0-7]/.test(host);
+  return /^\d*$/.test(port) && !BAD_ESCAPE.test(host) && !/[ #\\^`{|}]|%(?!25)[0-7]/.test(host);
 }
 
 /** What may follow the method in an HTTP request: an absolute URI or an absolute path. */
@@ -77,8 +79,8 @@ function isRequestUri(text: string): boolean {
   if (/[^ -~\u0080-\uffff]/.test(text)) return false;
   const [, scheme, rest] = /^([a-z][a-z\d+.-]*:)?([^?]*)/i.exec(text)!;
   if (!rest.startsWith('/')) return scheme !== undefined;
-  const authority = scheme && /^\/\/([^/]*)/.exec(rest)?.[1];
-  return !BAD_ESCAPE.test(rest) && (!authority || isAuthority(authority));
+  const authority = (scheme && /^\/\/[^/]*/.exec(rest)?.[0]) ?? '';
+  return !BAD_ESCAPE.test(rest.slice(authority.length)) && isAuthority(authority.slice(2));
 }
 
 const ATOM = String.raw`[\w!#$%&'*+/=?^\x60{|}~\u0080-\uffff-]`;

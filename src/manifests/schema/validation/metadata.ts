@@ -8,6 +8,8 @@ export interface MetadataRules {
   /** Absent for kinds that are requests and need no name, such as TokenReview. */
   name?: keyof typeof NAMES;
   maxName?: number;
+  /** The server makes up a name for an object that has none. */
+  optionalName?: boolean;
 }
 
 const NAMES = {
@@ -97,10 +99,11 @@ export function checkRootMetadata(value: unknown, rules: MetadataRules, report: 
   const prefix = text(metadata.generateName);
   const name = text(metadata.name) || (prefix && `${prefix.slice(0, 58)}xxxxx`);
   // The server judges a prefix with its closing dash, and the character before that, replaced by a letter.
-  const masked = form === 'segment' ? `${prefix}a` : prefix.replace(/.-$/s, 'a');
+  const masked = form === 'segment' ? `${prefix}a` : prefix.replace(/[^/%]-$/, 'a');
   if (!prefix || checkName(masked, form, maxName, ['metadata', 'generateName'], report)) {
     if (name) checkName(name, form, maxName, ['metadata', 'name'], report);
-    else if ((metadata.name ?? '') === '') report.add('REQUIRED', 'is required', ['metadata', 'name']);
+    else if ((metadata.name ?? '') === '' && !rules.optionalName)
+      report.add('REQUIRED', 'is required', ['metadata', 'name']);
   }
   // The server clears the namespace of a cluster-scoped object, and clients fill in a missing one.
   const namespace = rules.namespaced && text(metadata.namespace);

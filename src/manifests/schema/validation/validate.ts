@@ -3,7 +3,6 @@ import { ConfigError } from '../../../api/errors.ts';
 import type { Resource } from '../../../api/kind.ts';
 import { isDefinedResource } from '../../../api/resource.ts';
 import { customResourceDefinition } from '../crd/definition.ts';
-import type { ReadPath } from './cluster-schemas.ts';
 import type { Finding, Unchecked } from './validator.ts';
 
 export interface ValidateOptions {
@@ -56,11 +55,6 @@ export function toJob(input: object, { crds = [], allowMissingSchemas = false }:
   };
 }
 
-export const readerOf =
-  (client: KubeClient): ReadPath =>
-  async (path) =>
-    (await client.raw(path)).toString();
-
 /**
  * Checks objects against their schemas as the API server does when it creates them with strict field validation.
  * The input is not changed. Invalid objects give findings; only a wrong option or an unreachable cluster rejects.
@@ -72,5 +66,5 @@ export async function validate(
   const job = toJob(input, options);
   // Users of the entry's other functions should not pay for loading the schemas.
   const { runJob } = await import('./validation-job.ts');
-  return runJob(job, options.cluster && readerOf(options.cluster));
+  return runJob(job, options.cluster);
 }

@@ -1,5 +1,5 @@
 import { ConfigError } from '../../../api/errors.ts';
-import { ClusterSchemas, type ReadPath } from './cluster-schemas.ts';
+import { ClusterSchemas, type RawReader } from './cluster-schemas.ts';
 import { crdFiles } from './crd-files.ts';
 import { catalogOf, isCrd } from './crd-schemas.ts';
 import type { Catalog } from './kind-schema.ts';
@@ -16,11 +16,11 @@ export async function givenCatalogs(crds: ValidationJob['crds']): Promise<Catalo
   return (await Promise.all(catalogs)).reverse();
 }
 
-export async function runJob(job: ValidationJob, read?: ReadPath): Promise<ValidationResult> {
+export async function runJob(job: ValidationJob, client?: RawReader): Promise<ValidationResult> {
   const input = withoutLists(job.objects);
   const validator = new Validator({
     catalogs: [catalogOf(input), ...(await givenCatalogs(job.crds))],
-    cluster: read && new ClusterSchemas(read),
+    cluster: client && new ClusterSchemas(client),
     allowMissingSchemas: job.allowMissingSchemas,
   });
   const findings: ValidationResult['findings'] = [];

@@ -1,5 +1,5 @@
 import { createClient } from 'kubeloom/manager';
-import { validate } from 'kubeloom/manifests';
+import { ManifestPool, validate } from 'kubeloom/manifests';
 import { expect, onTestFinished, test } from 'vitest';
 import { sharedCluster, uniqueName } from '../../../support/cluster.ts';
 import { startFaultProxy } from '../../../support/fault-proxy.ts';
@@ -57,6 +57,26 @@ test('a built-in kind comes from one document, fetched once, with only the rules
     ]);
   }
   expect(proxy.requests.filter(({ path }) => path.startsWith('/openapi/v3/'))).toHaveLength(1);
+});
+
+test('the threads of a pool share one fetch of each document, and its errors', async () => {
+  const { proxy, client } = await connect();
+  const pool = new ManifestPool({ workers: 2 });
+  onTestFinished(() => pool.close());
+  const object = {
+    apiVersion: 'coordination.k8s.io/v1',
+    kind: 'Lease',
+    metadata: { name: 'a' },
+    spec: { holder: 'a' },
+  };
+  // While one thread waits for the document, the other takes the next task.
+  proxy.inject(({ path }) => path.startsWith('/openapi/v3/'), { delayResponse: 500 });
+  const results = await Promise.all([1, 2, 3, 4].map(() => pool.validate(object, { cluster: client })));
+  for (const { findings } of results) expect(findings).toMatchObject([{ path: 'spec.holder' }]);
+  expect(proxy.requests.filter(({ path }) => path.startsWith('/openapi/v3/'))).toHaveLength(1);
+
+  proxy.inject({ path: '/openapi/v3' }, { status: 403 });
+  await expect(pool.validate(object, { cluster: client })).rejects.toMatchObject({ name: 'ApiError', status: 403 });
 });
 
 test('a cluster that refuses is an error, not a missing schema', async () => {

@@ -1,10 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineResource } from 'kubeloom';
-import { validate } from 'kubeloom/manifests';
+import { ManifestPool, validate } from 'kubeloom/manifests';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { tempTree } from '../../../support/tree.ts';
 import { crdWith } from './differential/schemas.ts';
 
 const crdOf = (spec: object) => crdWith('example.com', { type: 'object', properties: { spec } });
@@ -55,6 +55,7 @@ describe('built-in kinds', () => {
     const named = (apiVersion: string, kind: string) => faults({ apiVersion, kind, metadata: { name: 'a.b' } });
     expect(await named('v1', 'ConfigMap')).toEqual([]);
     expect(await named('v1', 'Service')).toEqual(['METADATA metadata.name']);
+    expect(await faults({ apiVersion: 'v1', kind: 'LimitRange' })).toEqual([]);
   });
 
   test('a field that is undefined is absent', async () => {
@@ -105,8 +106,7 @@ describe('custom resources', () => {
   });
 
   test('a changed file of CRDs is read again', async () => {
-    const folder = mkdtempSync(join(tmpdir(), 'kubeloom-crds-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
+    const folder = tempTree();
     for (const [type, expected] of [
       ['string', []],
       ['integer', ['TYPE spec']],
@@ -150,6 +150,20 @@ describe('custom resources', () => {
     loop.push(loop);
     expect(await faults(sample(loop), { crds: [crd] })).toEqual(['TOO_DEEP']);
   });
+});
+
+test('a pool gives the same result, and all its threads notice a changed file of CRDs', async () => {
+  const pool = new ManifestPool({ workers: 2 });
+  onTestFinished(() => pool.close());
+  const crds = [join(tempTree(), 'crd.json')];
+  const input = [sample(2n ** 60n), pod({ tty: 1 })];
+  for (const type of ['integer', 'string']) {
+    writeFileSync(crds[0], JSON.stringify(crdOf({ type })));
+    const expected = await validate(input, { crds });
+    expect(expected.findings).toHaveLength(type === 'integer' ? 1 : 2);
+    for (const result of await Promise.all([1, 2, 3, 4].map(() => pool.validate(input, { crds }))))
+      expect(result).toEqual(expected);
+  }
 });
 
 describe('missing schemas', () => {

@@ -56,7 +56,7 @@ export const kinds: Record<string, BuiltInKindData> = {
   'v1 ConfigMap': {"type":"core.v1.ConfigMap","namespaced":true,"name":"subdomain","maxName":253},
   'v1 Endpoints': {"type":"core.v1.Endpoints","namespaced":true,"name":"subdomain","maxName":253},
   'v1 Event': {"type":"core.v1.Event","namespaced":true,"name":"segment"},
-  'v1 LimitRange': {"type":"core.v1.LimitRange","namespaced":true,"name":"subdomain","maxName":253},
+  'v1 LimitRange': {"type":"core.v1.LimitRange","namespaced":true,"name":"subdomain","maxName":253,"optionalName":true},
   'v1 Namespace': {"type":"core.v1.Namespace","namespaced":false,"name":"label","maxName":63},
   'v1 Node': {"type":"core.v1.Node","namespaced":false,"name":"subdomain","maxName":253},
   'v1 PersistentVolume': {"type":"core.v1.PersistentVolume","namespaced":false,"name":"subdomain","maxName":253},

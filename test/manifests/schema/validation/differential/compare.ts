@@ -43,7 +43,7 @@ function differences(ours: any, theirs: any, path = ''): object[] {
 }
 
 /** The verdicts must be equal, and so must the stored objects, also where unknown fields had to be pruned first. */
-async function compareCustom(server: DryRun, crd: any, object: any, tally: Tally) {
+export async function compareCustom(server: DryRun, crd: any, object: any, tally: Tally) {
   const collection = { apiVersion: object.apiVersion, plural: crd.spec.names.plural, scope: crd.spec.scope };
   const { valid, findings, objects } = await validate(object, { crds: [crd] });
   let answer = await server.create(collection, object);

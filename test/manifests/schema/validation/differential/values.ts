@@ -64,6 +64,7 @@ export const FORMATTED: Record<string, string[]> = {
     'http://h:x/',
     '//h/%zz',
     'x://%41',
+    'http://u%[::1]/',
   ],
   uuid: ['123e4567-e89b-12d3-a456-426614174000', '123E4567E89B12D3A456426614174000'],
   uuid3: ['123e4567-e89b-32d3-0456-426614174000'],
