@@ -26,3 +26,12 @@ export { allOf, annotationsChanged, anyOf, generationChanged, labelsChanged, typ
 export { exponentialBackoff, type RateLimiter, slowestOf, tokenBucket } from './api/rate-limiter.ts';
 export type { Trigger, TriggerReason } from './api/trigger.ts';
 export { allow, type Permission, type PermissionOptions, type PermissionTarget, type Verb } from './api/permission.ts';
+export { conversionWebhook, mutatingWebhook, validatingWebhook } from './api/webhook.ts';
+export type {
+  AdmissionContext,
+  AdmissionOptions,
+  Admitted,
+  Converter,
+  MutationOptions,
+  Webhook,
+} from './api/webhook.ts';

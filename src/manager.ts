@@ -5,3 +5,4 @@ export type { Runnable, RunnableContext } from './main/manager/runnables.ts';
 export { shutdownSignal } from './main/manager/shutdown-signal.ts';
 export type { ManagerStats } from './main/manager/stats.ts';
 export type { LeaderElectionOptions, ShardingOptions } from './main/election/options.ts';
+export type { WebhookOptions } from './main/webhook/options.ts';

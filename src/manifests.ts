@@ -10,3 +10,4 @@ export type { HelmOptions, KustomizeOptions } from './manifests/kustomize/option
 export { printYaml } from './manifests/yaml/print.ts';
 export { readYaml, type YamlDocument } from './manifests/yaml/read.ts';
 export { ManifestPool, type ManifestPoolOptions, type TaskOptions } from './main/pool/manifest-pool.ts';
+export { type WebhookManifests, webhookManifests, type WebhookTarget } from './manifests/webhooks.ts';

@@ -11,7 +11,7 @@ import { Reviewer } from './admission/reviewer.ts';
 export default function work(task: AdmissionTask, inline?: Operator): void {
   const { reviews } = task;
   const reviewer = new Reviewer(task);
-  if (!inline) bindOnce(reviewer.once);
+  if (!inline) bindOnce(reviewer.services.once);
 
   // A message costs more than most handlers, so answers that are ready together travel together.
   let answers: Answer[] = [];
@@ -19,8 +19,8 @@ export default function work(task: AdmissionTask, inline?: Operator): void {
     reviews.postMessage(answers);
     answers = [];
   };
-  const answer = (id: number, { status, body, result }: Reply): void => {
-    if (answers.push([id, status, body, result]) === 1) process.nextTick(flush);
+  const answer = (id: number, { status, body }: Reply): void => {
+    if (answers.push([id, status, body]) === 1) process.nextTick(flush);
   };
   reviews.on('message', (questions: Question[]) => {
     for (const question of questions) void reviewer.review(question).then((reply) => answer(question[0], reply));

@@ -12,6 +12,7 @@ export function operatorResources(operator: Operator, exported: readonly unknown
   const mentioned = [
     ...definitions.flatMap(({ declarations }) => declarations.map(({ kind }) => kind)),
     ...[operator, ...definitions].flatMap(({ permissions }) => permissions.map(({ target }) => target)),
+    ...operator.webhooks.map(({ resource }) => resource),
     ...exported,
   ].filter(isDefinedResource);
 

@@ -2,6 +2,7 @@ import { type Controller, isController, outlineOf } from './controller.ts';
 import { ConfigError } from './errors.ts';
 import { checkOptions } from './options.ts';
 import { isPermission, type Permission } from './permission.ts';
+import { checkWebhooks, type Webhook } from './webhook.ts';
 
 /** Builds a controller from data, on every thread, for kinds that are chosen at run time. */
 export interface ControllerFactory<Data = never, Config = never> {
@@ -23,6 +24,7 @@ export function controllerFactory<Data, Config = unknown>(
 export interface OperatorParts<Config> {
   controllers?: readonly Controller<Config>[];
   factories?: readonly ControllerFactory<never, Config>[];
+  webhooks?: readonly Webhook<Config>[];
   /** From `allow()`: what factories, runnables and webhooks need in the RBAC that `kubeloom generate` writes. */
   permissions?: readonly Permission[];
 }
@@ -38,23 +40,30 @@ export function defineOperator<Config = unknown>(url: string, parts: OperatorPar
   if (typeof url !== 'string' || !URL.canParse(url)) {
     throw new ConfigError('defineOperator takes import.meta.url first, so that the workers can import the module');
   }
-  checkOptions('defineOperator', parts, { controllers: 'object', factories: 'object', permissions: 'object' });
-  const { controllers = [], factories = [], permissions = [] } = parts;
+  checkOptions('defineOperator', parts, {
+    controllers: 'object',
+    factories: 'object',
+    webhooks: 'object',
+    permissions: 'object',
+  });
+  const { controllers = [], factories = [], webhooks = [], permissions = [] } = parts;
   if (!controllers.every(isController)) throw new ConfigError('defineOperator: controllers come from controller()');
   if (!permissions.every(isPermission)) throw new ConfigError('defineOperator: permissions come from allow()');
+  checkWebhooks(webhooks);
   const repeated = factories.find(({ name }, at) => factories.findIndex((other) => other.name === name) !== at);
   if (repeated) throw new ConfigError(`defineOperator: two factories are named '${repeated.name}'`);
-  return Object.freeze({ url, controllers, factories, permissions });
+  return Object.freeze({ url, controllers, factories, webhooks, permissions });
 }
 
 export const isOperator = (value: unknown): value is Operator =>
   typeof (value as Operator | undefined)?.url === 'string' && Array.isArray((value as Operator).controllers);
 
 /** What two threads compare to be sure that they mean the same operator. */
-export function operatorOutline({ controllers, factories }: Operator): string {
+export function operatorOutline({ controllers, factories, webhooks }: Operator): string {
   const parts = [
     ...controllers.map(({ definition }) => outlineOf(definition)),
     ...factories.map(({ name }) => `factory ${name}`),
+    ...webhooks.map(({ path }) => `webhook ${path}`),
   ];
   return parts.join('; ') || 'nothing';
 }

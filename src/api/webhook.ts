@@ -56,7 +56,11 @@ export interface AdmissionOptions<T = KubeObject, Deps = unknown, Config = unkno
   handle: (object: Admitted<T>, context: AdmissionContext<T, Deps>) => void | Promise<void>;
 }
 
-export interface MutationOptions<T = KubeObject, Deps = unknown, Config = unknown> extends AdmissionOptions<T, Deps, Config> {
+export interface MutationOptions<T = KubeObject, Deps = unknown, Config = unknown> extends AdmissionOptions<
+  T,
+  Deps,
+  Config
+> {
   operations?: readonly ('CREATE' | 'UPDATE')[];
   /** Calls it again if a later webhook changes the object. */
   reinvoke?: boolean;
@@ -205,7 +209,9 @@ export function checkWebhooks(webhooks: readonly Webhook[]): void {
   const paths = new Set<string>();
   for (const webhook of webhooks) {
     if (typeof webhook?.path !== 'string') {
-      throw new ConfigError('defineOperator: webhooks come from mutatingWebhook, validatingWebhook or conversionWebhook');
+      throw new ConfigError(
+        'defineOperator: webhooks come from mutatingWebhook, validatingWebhook or conversionWebhook',
+      );
     }
     const { name, path, type, resource } = webhook;
     if (paths.has(path)) throw new ConfigError(`defineOperator: two ${type} webhooks are named '${name}'`);

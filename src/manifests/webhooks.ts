@@ -38,7 +38,10 @@ const BUILT_IN_GROUP = /^[^.]*$|^(?:\w+|rbac\.authorization)\.k8s\.io$/;
 export const certificateSecretName = (name: string): string => `${name}-webhook-certificate`;
 
 /** The objects and settings that make the API server call an operator's webhooks. */
-export function webhookManifests({ webhooks }: { webhooks: readonly Webhook[] }, target: WebhookTarget): WebhookManifests {
+export function webhookManifests(
+  { webhooks }: { webhooks: readonly Webhook[] },
+  target: WebhookTarget,
+): WebhookManifests {
   if (!target.name || !(target.namespace ?? target.url)) {
     throw new ConfigError('webhookManifests needs a name, and a namespace or a url');
   }
@@ -53,7 +56,12 @@ export function webhookManifests({ webhooks }: { webhooks: readonly Webhook[] },
     const kind = CONFIGURATION_KINDS[webhook.type];
     let configuration = configurations.find((other) => other.kind === kind);
     if (!configuration) {
-      configuration = { apiVersion: 'admissionregistration.k8s.io/v1', kind, metadata: { name: target.name }, webhooks: [] };
+      configuration = {
+        apiVersion: 'admissionregistration.k8s.io/v1',
+        kind,
+        metadata: { name: target.name },
+        webhooks: [],
+      };
       configurations.push(configuration);
     }
     // A private copy without the fields that were left undefined.

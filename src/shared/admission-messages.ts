@@ -25,9 +25,8 @@ export type Question = [id: number, webhook: number, deadline: number, body: Uin
 export interface Reply {
   status: number;
   body: string;
-  result: 'allowed' | 'denied' | 'error';
 }
 
-export type Answer = [id: number, status: number, body: string, result: Reply['result']];
+export type Answer = [id: number, status: number, body: string];
 
-export const refusal = (status: number, body: string): Reply => ({ status, body, result: 'error' });
+export const refusal = (status: number, body: string): Reply => ({ status, body });

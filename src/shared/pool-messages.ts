@@ -11,8 +11,8 @@ export const NO_SLOT: number = -1;
 /** Stands in for a key's memory after a run whose writes nobody recorded. */
 export const MEMORY_LOST: string = '?';
 
-/** The same for every worker of a pool. */
-export interface PoolSettings {
+/** The same for every thread that runs the operator's code. */
+export interface ThreadSettings {
   url: string;
   outline: string;
   config: unknown;
@@ -20,11 +20,15 @@ export interface PoolSettings {
   requestTimeout: number | undefined;
   /** For calls outside a run. */
   namespace: string;
+  rateLimit: SharedArrayBuffer | undefined;
+  once: OnceMemory;
+}
+
+/** The same for every worker of a pool. */
+export interface PoolSettings extends ThreadSettings {
   heap: SharedArrayBuffer;
   bells: SharedArrayBuffer;
   gate: SharedArrayBuffer;
-  rateLimit: SharedArrayBuffer | undefined;
-  once: OnceMemory;
 }
 
 /** The one long piscina task of a worker. */

@@ -96,7 +96,11 @@ export function faultInAdmission({ resource }: AdmissionWebhook, request: Admiss
   return isMap(subject) && isMap(subject.metadata) ? undefined : 'The request has no object';
 }
 
-export async function admit(admitter: Admitter, request: AdmissionRequest, deadline: number): Promise<AdmissionResponse> {
+export async function admit(
+  admitter: Admitter,
+  request: AdmissionRequest,
+  deadline: number,
+): Promise<AdmissionResponse> {
   const { type, operations, options } = admitter.webhook;
   // The configuration may be that of another release, and the handler was not written for this operation.
   if (!operations.includes(request.operation)) return { allowed: true };
@@ -115,7 +119,12 @@ export async function admit(admitter: Admitter, request: AdmissionRequest, deadl
     const patch = object === original ? [] : createJsonPatch(original, object);
     const { warnings } = context;
     if (patch.length === 0) return { allowed: true, warnings };
-    return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(stringifyJson(patch)).toString('base64'), warnings };
+    return {
+      allowed: true,
+      patchType: 'JSONPatch',
+      patch: Buffer.from(stringifyJson(patch)).toString('base64'),
+      warnings,
+    };
   } catch (error) {
     const unintended = error instanceof TypeError || error instanceof ReferenceError || error instanceof KubeloomError;
     if (unintended) context.log.error({ err: error }, 'The handler failed, so the request is denied');

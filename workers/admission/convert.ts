@@ -23,7 +23,11 @@ export function faultInConversion({ resource }: ConversionWebhook, { objects }: 
   return Array.isArray(objects) && objects.every(fits) ? undefined : `The request has no list of ${resource.plural}`;
 }
 
-export async function convert(webhook: ConversionWebhook, request: ConversionRequest, log: Logger): Promise<ConversionResponse> {
+export async function convert(
+  webhook: ConversionWebhook,
+  request: ConversionRequest,
+  log: Logger,
+): Promise<ConversionResponse> {
   const { desiredAPIVersion: desired, objects } = request;
   const stored = webhook.resource.apiVersion;
   const converterOf = (apiVersion: string): Converter => {

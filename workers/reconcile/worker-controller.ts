@@ -14,6 +14,7 @@ import { ControllerCache, type DeclaredStore } from '../../src/shared/controller
 import { Lane } from '../../src/shared/lane.ts';
 import { importModule } from '../../src/shared/operator-module.ts';
 import type { ControllerSpec } from '../../src/shared/pool-messages.ts';
+import { disposeOf } from '../common/thread-services.ts';
 import type { Thread } from './thread.ts';
 
 /** One controller on one worker. */
@@ -69,14 +70,8 @@ export class WorkerController {
     return this.cache.declared(kind);
   }
 
-  async dispose(): Promise<void> {
-    const deps = this.deps as Partial<AsyncDisposable & Disposable> | null | undefined;
-    try {
-      const dispose: (() => unknown) | undefined = deps?.[Symbol.asyncDispose] ?? deps?.[Symbol.dispose];
-      await dispose?.call(deps);
-    } catch (error) {
-      this.log.error({ err: error }, 'Could not dispose of what setup made');
-    }
+  dispose(): Promise<void> {
+    return disposeOf(this.deps, this.log);
   }
 }
 

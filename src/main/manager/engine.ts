@@ -9,13 +9,14 @@ import { Bells } from '../../shared/bells.ts';
 import { Gate } from '../../shared/gate.ts';
 import { HeapWriter } from '../../shared/heap-writer.ts';
 import { createOnceMemory, OnceScope } from '../../shared/once.ts';
-import { type ManagerApi, NO_SLOT } from '../../shared/pool-messages.ts';
+import { type MainApi, type ManagerApi, NO_SLOT, type ThreadSettings } from '../../shared/pool-messages.ts';
 import { checkGate } from '../../shared/write-check.ts';
 import type { Credentials } from '../credentials/credentials.ts';
 import type { Coordinator } from '../election/coordinator.ts';
 import { InformerRegistry } from '../informer/registry.ts';
 import { inlineHost, threadHost } from '../pool/host.ts';
 import { WorkerPool } from '../pool/worker-pool.ts';
+import { Webhooks } from '../webhook/webhooks.ts';
 import type { ManagerOptions, ManagerSettings } from './options.ts';
 import type { ControllerEnvironment, Tenure } from './running-controller.ts';
 
@@ -38,6 +39,7 @@ export class Engine implements ControllerEnvironment {
   readonly once: OnceScope;
   readonly registry: InformerRegistry;
   readonly pool: WorkerPool;
+  readonly webhooks: Webhooks | undefined;
   readonly log: Logger;
   readonly election: Coordinator | undefined;
   readonly tenures: Map<number, Tenure> = new Map([[NO_SLOT, { epoch: 1, wonAt: -Infinity }]]);
@@ -64,28 +66,38 @@ export class Engine implements ControllerEnvironment {
       { heap, transport, discovery, settings: settings.watch, log, fail },
       options.namespaces,
     );
+    const threadSettings: ThreadSettings = {
+      url: operator.url,
+      outline: operatorOutline(operator),
+      config: options.config,
+      logLevel,
+      requestTimeout,
+      namespace: credentials.namespace,
+      rateLimit: rateLimit?.buffer,
+      once,
+    };
+    const connection: MainApi['connection'] = (rejected) =>
+      rejected ? credentials.refresh(rejected as Connection) : credentials.get();
+    this.webhooks =
+      settings.webhooks &&
+      new Webhooks({
+        options: settings.webhooks,
+        webhooks: operator.webhooks,
+        settings: threadSettings,
+        inline: workers === 0 ? operator : undefined,
+        client: this.client('kubeloom'),
+        credentials,
+        connection,
+        log,
+        writeLog,
+      });
     this.pool = new WorkerPool({
       createHost: () =>
         workers === 0
           ? inlineHost(operator, this.once)
           : threadHost(workers, (error) => log.error({ err: error }, 'A worker failed between tasks')),
-      settings: {
-        url: operator.url,
-        outline: operatorOutline(operator),
-        config: options.config,
-        logLevel,
-        requestTimeout,
-        namespace: credentials.namespace,
-        heap: heap.buffer,
-        bells: bells.buffer,
-        gate: this.gate.buffer,
-        rateLimit: rateLimit?.buffer,
-        once,
-      },
-      api: {
-        ...api,
-        connection: (rejected) => (rejected ? credentials.refresh(rejected as Connection) : credentials.get()),
-      },
+      settings: { ...threadSettings, heap: heap.buffer, bells: bells.buffer, gate: this.gate.buffer },
+      api: { ...api, connection },
       heap,
       bells,
       log,

@@ -116,6 +116,7 @@ export class Manager<Config = unknown> implements ManagerHandle {
     const remaining = (): number => Math.max(LAST_CHANCE_MS, deadline - monotonicNow());
     if (!(await within(remaining(), this.#runnables.stop('everywhere', shuttingDown())))) this.#timedOut();
     for (const { dispatcher } of this.#controllers.running.values()) dispatcher.stop();
+    await this.#engine?.webhooks?.stop(remaining);
     await this.#engine?.stop(clean && this.#synced ? remaining() : LAST_CHANCE_MS);
     this.#settleReady.reject(this.#failure?.error ?? shuttingDown());
     if (this.#engine) this.#log.info('Stopped');
@@ -146,6 +147,8 @@ export class Manager<Config = unknown> implements ManagerHandle {
     };
     const synced = this.#controllers.start(engine);
     synced.catch(this.#fail);
+    if (engine.webhooks) await engine.webhooks.start();
+    if (signal.aborted) return;
     if (coordinator && !coordinator.sharded) {
       // Lists that begin after the Lease is won need not be repeated to prove that they are new enough.
       elect();

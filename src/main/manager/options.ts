@@ -16,6 +16,7 @@ import type { CredentialsOptions } from '../credentials/credentials.ts';
 import type { CoordinatorOptions } from '../election/options.ts';
 import type { WatchSettings } from '../informer/reflector.ts';
 import { defaultPoolSize } from '../pool/size.ts';
+import { type WebhookOptions, type WebhookSettings, webhookSettings } from '../webhook/options.ts';
 import { controllerSettings } from './controller-settings.ts';
 
 export interface WatchOptions {
@@ -49,6 +50,8 @@ export interface ManagerOptions<Config = unknown> extends CredentialsOptions, Co
   /** `maxBytes` is 4 GiB by default, which is also the most. Only what is used takes memory. */
   cache?: { maxBytes?: number };
   watch?: WatchOptions;
+  /** An operator with webhooks needs it. `false` leaves them unserved. */
+  webhooks?: WebhookOptions | false;
   /** JSON lines go to standard error, or to `write` on the main thread. */
   log?: { level?: LogLevel; write?: (line: string) => void };
 }
@@ -61,6 +64,7 @@ export interface ManagerSettings {
   rateLimit: SharedRateLimit | undefined;
   maxCacheBytes: number;
   watch: WatchSettings;
+  webhooks: WebhookSettings | undefined;
   logLevel: LogLevel;
 }
 
@@ -78,6 +82,7 @@ const TYPES = {
   rateLimit: 'object',
   cache: 'object',
   watch: 'object',
+  webhooks: 'any',
   log: 'object',
 } as const;
 
@@ -104,6 +109,7 @@ export function managerSettings(operator: Operator, options: ManagerOptions): Ma
     rateLimit: rateLimit && SharedRateLimit.create(rateLimit),
     maxCacheBytes: checkInteger('cache.maxBytes', cache.maxBytes ?? MAX_HEAP_BYTES, MIN_HEAP_BYTES, MAX_HEAP_BYTES),
     watch: watchSettings(options.watch ?? {}),
+    webhooks: webhookSettings(operator, options.webhooks),
     logLevel: level,
   };
 }

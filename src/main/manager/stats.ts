@@ -12,6 +12,8 @@ export interface ManagerStats {
   }[];
   workers: { reconciles: number; restarts: number }[];
   cache: { objects: number; bytes: number };
+  /** Once the webhook server listens. */
+  webhookPort?: number | undefined;
 }
 
 export function statsOf(engine: Engine | undefined, controllers: readonly RunningController[]): ManagerStats {
@@ -23,6 +25,7 @@ export function statsOf(engine: Engine | undefined, controllers: readonly Runnin
       return { name: registration.definition.name, reconciles, errors, pending: queue.depth + inFlight };
     }),
     workers: engine?.pool.places.map(({ reconciles, restarts }) => ({ reconciles, restarts })) ?? [],
+    webhookPort: engine?.webhooks?.port,
     cache: {
       objects: engine?.registry.informers.reduce((sum, { cache }) => sum + cache.store.size, 0) ?? 0,
       bytes: engine?.heap.usedBytes ?? 0,

@@ -64,13 +64,17 @@ export class AdmissionWorker {
     this.#checking = true;
     const pong = this.#call('ping').catch(() => {});
     // The second wait lets an answer in that arrived while the main thread itself was held up.
-    if (!(await within(ms, pong)) && !(await within(0, pong))) this.#kill.abort(new Error('A handler blocked the thread'));
+    if (!(await within(ms, pong)) && !(await within(0, pong)))
+      this.#kill.abort(new Error('A handler blocked the thread'));
     this.#checking = false;
   }
 
   /** Gives it `patience` ms to dispose of what its setups made. */
   async stop(patience: number): Promise<void> {
-    await within(patience, this.#call('close').catch(() => {}));
+    await within(
+      patience,
+      this.#call('close').catch(() => {}),
+    );
     this.#kill.abort();
     await this.ended;
   }
@@ -90,7 +94,12 @@ function runThread(entry: string, task: AdmissionTask, signal: AbortSignal): Pro
   });
 }
 
-async function runInline(entry: string, task: AdmissionTask, operator: Operator, signal: AbortSignal): Promise<unknown> {
+async function runInline(
+  entry: string,
+  task: AdmissionTask,
+  operator: Operator,
+  signal: AbortSignal,
+): Promise<unknown> {
   type Entry = { default: (task: AdmissionTask, operator: Operator) => void };
   const { default: work } = (await import(pathToFileURL(entry).href)) as Entry;
   work(task, operator);

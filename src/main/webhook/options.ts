@@ -31,7 +31,10 @@ export interface WebhookSettings extends WebhookOptions {
 export const LOOPBACK: string = '127.0.0.1';
 
 /** Gives nothing where there is nothing to serve. */
-export function webhookSettings({ webhooks }: Operator, options: WebhookOptions | false = {}): WebhookSettings | undefined {
+export function webhookSettings(
+  { webhooks }: Operator,
+  options: WebhookOptions | false = {},
+): WebhookSettings | undefined {
   if (options === false) return undefined;
   checkOptions('webhooks', options, {
     name: 'string',

@@ -17,12 +17,10 @@ const RESTART_BACKOFF = { initial: 100, max: 5000 };
 export interface ReviewQueueOptions extends AdmissionWorkerOptions {
   webhooks: readonly Webhook[];
   log: Logger;
-  onReply(webhook: Webhook, result: Reply['result'], ms: number): void;
 }
 
 interface Review {
   question: Question;
-  arrivedAt: number;
   timer: NodeJS.Timeout;
   respond: ((reply: Reply) => void) | undefined;
   /** How many workers it has been sent to. */
@@ -58,10 +56,9 @@ export class ReviewQueue {
 
   review(webhook: number, body: Uint8Array, respond: (reply: Reply) => void): void {
     const id = ++this.#lastId;
-    const arrivedAt = monotonicNow();
     const ms = this.#options.webhooks[webhook].timeout * SHARE_OF_TIMEOUT;
     const timer = setTimeout(this.#expire, ms, id);
-    this.#open.set(id, { question: [id, webhook, arrivedAt + ms, body], arrivedAt, timer, respond, tries: 0 });
+    this.#open.set(id, { question: [id, webhook, monotonicNow() + ms, body], timer, respond, tries: 0 });
     // Requests that arrive in one turn of the event loop share a message.
     if (this.#unsent.push(id) === 1) setImmediate(this.#flush);
   }
@@ -74,7 +71,7 @@ export class ReviewQueue {
   }
 
   #spawn(): AdmissionWorker {
-    const onAnswer = ([id, status, body, result]: Answer): void => this.#settle(id, { status, body, result });
+    const onAnswer = ([id, status, body]: Answer): void => this.#settle(id, { status, body });
     return (this.#worker = new AdmissionWorker(this.#options, onAnswer));
   }
 
@@ -101,7 +98,6 @@ export class ReviewQueue {
     clearTimeout(review.timer);
     review.respond?.(reply);
     review.onSettled?.();
-    this.#options.onReply(this.#options.webhooks[review.question[1]], reply.result, monotonicNow() - review.arrivedAt);
     // The Map's discarded tables point at the review until a full collection.
     review.respond = undefined;
     review.question.pop();

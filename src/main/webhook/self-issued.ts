@@ -9,7 +9,10 @@ import { hostsOf, issueCertificate, type KeyPair } from './certificate.ts';
 import { bundleWith, choose, isDue, type Issued, usable } from './rotation.ts';
 
 const SECRET: Kind<Secret> = { apiVersion: 'v1', kind: 'Secret' };
-export const CRD: Kind<CustomResourceDefinition> = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition' };
+export const CRD: Kind<CustomResourceDefinition> = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+};
 
 export interface SelfIssuedOptions {
   client: KubeClient;

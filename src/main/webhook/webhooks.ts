@@ -53,7 +53,11 @@ export class Webhooks {
     this.#stopping.abort();
     const { log } = this.#parts;
     // Only registering is waited for: it is the one part of a start that leaves something behind.
-    if (this.port !== undefined) await within(patience(), this.#starting!.catch(() => {}));
+    if (this.port !== undefined)
+      await within(
+        patience(),
+        this.#starting!.catch(() => {}),
+      );
     const undoing = this.#undo.map((undo) => undo().catch((err) => log.error({ err }, 'Could not remove a webhook')));
     await within(patience(), Promise.all(undoing));
     await this.#server.close(patience());
@@ -71,7 +75,11 @@ export class Webhooks {
     this.port = port;
     log.info({ port }, 'Serving webhooks');
     if (!options.local) return void this.#keepCurrent(load);
-    const target = { name: `kubeloom-local-${crypto.randomUUID()}`, url: `https://${LOOPBACK}:${port}`, caBundle: pair.cert };
+    const target = {
+      name: `kubeloom-local-${crypto.randomUUID()}`,
+      url: `https://${LOOPBACK}:${port}`,
+      caBundle: pair.cert,
+    };
     await registerLocally(client, webhookManifests(this.#parts, target), this.#undo);
   }
 
@@ -101,7 +109,8 @@ export class Webhooks {
         await sleep(this.#parts.options.checkInterval, undefined, { signal });
         this.#present(await load());
       } catch (err) {
-        if (!signal.aborted) this.#parts.log.error({ err }, 'Could not check the webhook certificate; keeping the last');
+        if (!signal.aborted)
+          this.#parts.log.error({ err }, 'Could not check the webhook certificate; keeping the last');
       }
     }
   }
