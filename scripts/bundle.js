@@ -9,18 +9,33 @@ const entriesIn = (folder) =>
     .filter((name) => name.endsWith('.ts'))
     .map((name) => `${folder}/${name}`);
 
-rmSync(join(root, 'dist/chunks'), { recursive: true, force: true });
-buildSync({
+const common = {
   absWorkingDir: root,
-  entryPoints: [...entriesIn('src'), ...entriesIn('workers'), 'src/cli/main.ts'],
   outdir: 'dist',
   outbase: '.',
-  chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
-  splitting: true,
   packages: 'external',
-  format: 'esm',
   platform: 'node',
   target: 'node20.19',
   logLevel: 'warning',
+};
+
+rmSync(join(root, 'dist/chunks'), { recursive: true, force: true });
+buildSync({
+  ...common,
+  entryPoints: [...entriesIn('src'), ...entriesIn('workers'), 'src/cli/main.ts'],
+  chunkNames: 'chunks/[name]-[hash]',
+  splitting: true,
+  format: 'esm',
+});
+
+// The command's own start, and `kubeloom build` in one file: see src/cli/bin.cjs.
+buildSync({
+  ...common,
+  entryPoints: ['src/cli/bin.cjs', 'src/cli/build-entry.ts'],
+  outExtension: { '.js': '.cjs' },
+  external: ['./build-entry.cjs', './main.js'],
+  format: 'cjs',
+  // It is only ever given to createRequire, which takes a path too.
+  define: { 'import.meta.url': '__filename' },
 });

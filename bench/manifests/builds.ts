@@ -20,7 +20,7 @@ interface Root {
   sha256?: string;
 }
 
-const CLI = join(import.meta.dirname, '../../dist/src/cli/main.js');
+const CLI = join(import.meta.dirname, '../../dist/src/cli/bin.cjs');
 
 function check(root: Root, output: Buffer): void {
   if ((root.sha256 ??= sha256(output)) !== sha256(output)) throw new Error(`The output for ${root.dir} differs`);

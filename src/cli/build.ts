@@ -1,10 +1,14 @@
-import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeloomError } from '../api/errors.ts';
 import { buildDocuments, kustomize, type BuiltDocument } from '../manifests/kustomize/kustomize.ts';
 import type { KustomizeOptions } from '../manifests/kustomize/options.ts';
+import { bindOnce } from '../shared/once.ts';
 import { BUILD_FLAGS, toKustomizeOptions } from './build-options.ts';
 import { defineCommand, usageError, type Command } from './command.ts';
+import { writeDirectly } from './output.ts';
+
+// Importing node:fs as a module would load its streams and promises too.
+const { statSync, writeFileSync } = process.getBuiltinModule('node:fs');
 
 export const command: Command = defineCommand({
   operands: '[DIR...]',
@@ -37,17 +41,27 @@ With --out-dir, builds each DIR in parallel into OUT/DIR.yaml; one that fails do
       return buildMany(roots, outDir, options, workers === undefined ? undefined : Number(workers));
     }
     if (roots.length > 1) throw usageError('Name one folder, or use --out-dir to build several.');
-    return buildOne(roots[0], output, { ...options, onWarning: (message) => console.error(`# Warning: ${message}`) });
+    return buildOne(roots[0], output, {
+      ...options,
+      onWarning: (message) => writeDirectly(2, `# Warning: ${message}\n`),
+    });
   },
 });
 
 async function buildOne(root: string, output: string | undefined, options: KustomizeOptions): Promise<void> {
+  // One build has no thread to share its tables with, so they need not be copied through shared memory.
+  const tables = new Map<string, unknown>();
+  bindOnce({
+    run: async <T>(name: string, init: () => T | Promise<T>) =>
+      (tables.get(name) ?? tables.set(name, init()).get(name)) as T,
+    forget: (name) => tables.delete(name),
+  });
   if (output && statSync(output, { throwIfNoEntry: false })?.isDirectory()) {
     return writeEachObject(await buildDocuments(root, options), output);
   }
   const yaml = await kustomize(root, { ...options, output: 'yaml' });
   if (output) writeFileSync(output, yaml);
-  else process.stdout.write(yaml);
+  else writeDirectly(1, yaml);
 }
 
 /** Names the files as kustomize does: the namespace is part of a name only if there are several. */

@@ -1,5 +1,6 @@
 import type { parseArgs } from 'node:util';
 import { KubeloomError, messageOf } from '../api/errors.ts';
+import { writeDirectly } from './output.ts';
 
 export interface Option {
   type: 'string' | 'boolean';
@@ -73,7 +74,7 @@ export async function runCommand(name: string, command: Command, args: string[])
   try {
     const { values, positionals } = parse(args, { ...command.options, help: HELP });
     if (!values.help) return (await command.run(values, positionals)) ?? 0;
-    process.stdout.write(helpOf(name, command));
+    writeDirectly(1, helpOf(name, command));
     return 0;
   } catch (error) {
     // An error with a code (ours, or the system's) explains itself. Any other is a bug, which its stack helps to find.

@@ -1,6 +1,6 @@
-#!/usr/bin/env node
 // Every command pays for what this file imports, so each is loaded only when it is named.
 import { columns, runCommand, type Command } from './command.ts';
+import { guardStdout } from './output.ts';
 
 interface Listing {
   summary: string;
@@ -62,10 +62,5 @@ async function main([name, ...args]: (string | undefined)[]): Promise<number> {
   return 2;
 }
 
-// A reader such as `head` may stop early. The command still finishes, and its exit code still says how it went.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code === 'EPIPE') return;
-  console.error(`Error: cannot write the output: ${error.message}`);
-  process.exit(1);
-});
+guardStdout();
 process.exitCode = await main(process.argv.slice(2));

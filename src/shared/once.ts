@@ -137,14 +137,16 @@ function freezeDeeply(value: unknown): void {
   for (const child of value instanceof Map ? value.values() : Object.values(value)) freezeDeeply(child);
 }
 
+type Scope = Pick<OnceScope, 'run' | 'forget'>;
+
 // `once` is a free function, so this is the one piece of module state: which pool the running code belongs to.
-let threadScope: OnceScope | undefined;
+let threadScope: Scope | undefined;
 const enclosingScope = new AsyncLocalStorage<OnceScope>();
 
-const currentScope = (): OnceScope => enclosingScope.getStore() ?? (threadScope ??= new OnceScope(createOnceMemory()));
+const currentScope = (): Scope => enclosingScope.getStore() ?? (threadScope ??= new OnceScope(createOnceMemory()));
 
 /** Makes `once` use this scope on this thread. A worker belongs to one pool for life. */
-export function bindOnce(scope: OnceScope): void {
+export function bindOnce(scope: Scope): void {
   threadScope = scope;
 }
 

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 
-export const CLI = join(import.meta.dirname, '../../dist/src/cli/main.js');
+export const CLI = join(import.meta.dirname, '../../dist/src/cli/bin.cjs');
 
 /** Runs a program to its end, whatever its exit code. */
 export function runProgram(file: string, args: string[], { input = '', ...options }: any = {}) {
