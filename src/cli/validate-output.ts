@@ -14,8 +14,8 @@ export interface Summary {
 export function summarise(results: InputResult[]): Summary {
   const findings = results.flatMap((result) =>
     result.findings
-      .toSorted((a, b) => a.at[0] - b.at[0] || a.at[1] - b.at[1] || a.line - b.line)
-      .map(({ at: _, ...finding }) => finding),
+      .toSorted((a, b) => a.at[0] - b.at[0] || a.at[1] - b.at[1] || a.finding.line - b.finding.line)
+      .map(({ finding }) => finding),
   );
   return {
     valid: findings.length === 0,

@@ -67,7 +67,8 @@ export async function addDryRuns(
       const object = asApplied(entry.object) as Unstructured;
       const { apiVersion, kind } = object;
       const skip = (code: Unchecked['code']): unknown => result.unchecked.push({ code, apiVersion, kind, objects: 1 });
-      const refuse = (problem: Problem): unknown => result.findings.push({ ...placed(input, entry, problem), at });
+      const refuse = (problem: Problem): unknown =>
+        result.findings.push({ finding: placed(input, entry, problem), at });
       try {
         await dryRun(client, object);
       } catch (error) {

@@ -38,7 +38,7 @@ export interface InputResult {
   /** Documents that are no manifests, in files that the user did not name. */
   skipped: number;
   /** Each has the numbers of its document, and of its object in that. */
-  findings: (PlacedFinding & { at: [number, number] })[];
+  findings: { finding: PlacedFinding; at: [number, number] }[];
   unchecked: Unchecked[];
   /** The document that defines each kind. */
   defines: Map<string, number>;
@@ -125,7 +125,7 @@ export async function runInputJob(job: InputJob, client?: RawReader): Promise<In
         result.objects++;
         if (unchecked) result.unchecked.push(unchecked);
         for (const problem of problems)
-          result.findings.push({ ...placed(input, entry, problem), at: [document, index] });
+          result.findings.push({ finding: placed(input, entry, problem), at: [document, index] });
       }
     };
 
@@ -134,7 +134,7 @@ export async function runInputJob(job: InputJob, client?: RawReader): Promise<In
     for (const document of only ?? documents.keys()) {
       const entries = documents[document]();
       if (!Array.isArray(entries)) {
-        result.findings.push({ ...entries, code: 'SYNTAX', object: '', path: '', at: [document, 0] });
+        result.findings.push({ finding: { ...entries, code: 'SYNTAX', object: '', path: '' }, at: [document, 0] });
         continue;
       }
       for (const { object } of entries) for (const [key] of servedKinds(object)) result.defines.set(key, document);
