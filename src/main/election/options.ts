@@ -1,5 +1,6 @@
 import { toMilliseconds, type Duration } from '../../api/duration.ts';
 import { ConfigError } from '../../api/errors.ts';
+import { checkInteger, checkOptions } from '../../api/options.ts';
 
 export interface LeaderElectionOptions {
   /** The name of the Lease. Every replica of one operator uses the same. */
@@ -45,25 +46,25 @@ const MAX_LEASE_DURATION = 24 * 3_600_000;
 const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
 const DNS_LABEL = new RegExp(`^${LABEL}$`);
 const DNS_SUBDOMAIN = new RegExp(`^${LABEL}(\\.${LABEL})*$`);
-const FIELDS = ['id', 'namespace', 'identity', 'leaseDuration', 'renewDeadline', 'retryPeriod'];
+const TYPES = {
+  id: 'string',
+  namespace: 'string',
+  identity: 'string',
+  leaseDuration: 'any',
+  renewDeadline: 'any',
+  retryPeriod: 'any',
+} as const;
 
-const isName = (name: unknown, pattern: RegExp, maxLength: number): boolean =>
-  typeof name === 'string' && name.length <= maxLength && pattern.test(name);
+const isName = (name: string, pattern: RegExp, maxLength: number): boolean =>
+  name.length <= maxLength && pattern.test(name);
 
 function merge({ leaderElection, sharding }: CoordinatorOptions): Partial<ShardingOptions> {
-  const merged: Record<string, unknown> = {};
-  for (const [option, given] of Object.entries({ leaderElection, sharding })) {
-    if (!given) continue;
-    if (typeof given !== 'object') throw new ConfigError(`${option} must be an object such as { id: 'my-operator' }`);
-    const known = option === 'sharding' ? [...FIELDS, 'shards'] : FIELDS;
-    for (const [field, value] of Object.entries(given)) {
-      if (!known.includes(field)) throw new ConfigError(`${option} has no option '${field}', only ${known.join(', ')}`);
-      if (value === undefined) continue;
-      if (!Object.is((merged[field] ??= value), value)) {
-        throw new ConfigError(
-          `leaderElection.${field} and sharding.${field} differ. Give only sharding: it elects too`,
-        );
-      }
+  if (leaderElection) checkOptions('leaderElection', leaderElection, TYPES);
+  if (sharding) checkOptions('sharding', sharding, { ...TYPES, shards: 'number' });
+  const merged: Record<string, unknown> = { ...leaderElection };
+  for (const [field, value] of Object.entries(sharding || {})) {
+    if (value !== undefined && !Object.is((merged[field] ??= value), value)) {
+      throw new ConfigError(`leaderElection.${field} and sharding.${field} differ. Give only sharding: it elects too`);
     }
   }
   return merged;
@@ -85,11 +86,7 @@ export function electionSettings(options: CoordinatorOptions): ElectionSettings 
     `id names a Lease, so it must be 1 to ${MAX_ID_LENGTH} lower-case letters, digits, '-' and '.', not '${id}'`,
   );
   check(namespace === undefined || isName(namespace, DNS_LABEL, 63), `namespace '${namespace}' is not a valid name`);
-  check(identity === undefined || typeof identity === 'string', 'identity must be a string');
-  check(
-    !options.sharding || (Number.isInteger(shards) && shards >= 1 && shards <= MAX_SHARDS),
-    `shards must be a whole number from 1 to ${MAX_SHARDS}, not ${JSON.stringify(options.sharding?.shards)}`,
-  );
+  if (options.sharding) checkInteger('sharding.shards', options.sharding.shards, 1, MAX_SHARDS);
   check(retryPeriod > 0, 'retryPeriod must be more than 0');
   check(
     renewDeadline > 1.2 * retryPeriod,

@@ -85,6 +85,8 @@ export class RunningController {
   #sources: { abort: AbortController; ended: Promise<unknown> } | undefined;
   #resync: NodeJS.Timeout | undefined;
   #activations = 0;
+  #unreplayed = new Set<number>();
+  #lastReplay = Promise.resolve();
 
   constructor(registration: Registration, environment: ControllerEnvironment) {
     const { id, definition, settings, origin } = registration;
@@ -276,12 +278,20 @@ export class RunningController {
         this.#startSources();
         this.#scheduleResync();
       }
-      const slots = new Set(kept.map(([slot]) => slot));
-      const { election } = this.#environment;
-      await this.#replay(REASON.initial, (key) => this.#slot !== undefined || slots.has(election!.slotOf(key)));
+      for (const [slot] of kept) this.#unreplayed.add(slot);
+      await (this.#lastReplay = this.#lastReplay.then(() => this.#replayWon()));
     } finally {
       this.#activations--;
     }
+  }
+
+  /** A pass walks the whole cache, so the shards that are won while one is under way share the next. */
+  async #replayWon(): Promise<void> {
+    const slots = this.#unreplayed;
+    if (slots.size === 0) return;
+    this.#unreplayed = new Set();
+    const { election } = this.#environment;
+    await this.#replay(REASON.initial, (key) => this.#slot !== undefined || slots.has(election!.slotOf(key)));
   }
 
   /** Children and watched objects can name keys that the controller's own predicate holds back, so those count too. */

@@ -56,10 +56,10 @@ async function start(options, { kubeconfig } = cluster, drain = async () => {}) 
 
 test.each([
   [{ leaderElection: {} }, /leaderElection.id names a Lease/],
-  [{ leaderElection: true }, /leaderElection must be an object/],
+  [{ leaderElection: true }, /leaderElection: the options must be an object/],
   [{ leaderElection: { id: 'My/Operator' } }, /not 'My\/Operator'/],
   [{ leaderElection: { id: 'op', namespace: '../x' } }, /namespace '..\/x' is not a valid name/],
-  [{ leaderElection: { id: 'op', shards: 4 } }, /leaderElection has no option 'shards'/],
+  [{ leaderElection: { id: 'op', shards: 4 } }, /leaderElection: unknown option 'shards'/],
   [
     { leaderElection: { id: 'op', leaseDuration: '10s' } },
     /leaseDuration \(10000 ms\) must be more than renewDeadline/,
@@ -67,7 +67,7 @@ test.each([
   [{ leaderElection: { id: 'op', retryPeriod: '9s' } }, /1.2 times retryPeriod/],
   [{ leaderElection: { id: 'op', retryPeriod: 'soon' } }, /retryPeriod must be milliseconds/],
   [{ sharding: { id: 'op' } }, /shards must be a whole number from 1 to 1024/],
-  [{ sharding: { id: 'op', shards: '4' } }, /not "4"/],
+  [{ sharding: { id: 'op', shards: '4' } }, /shards must be a number/],
   [{ sharding: { id: 'op', shards: 4 }, leaderElection: { id: 'other' } }, /leaderElection.id and sharding.id differ/],
 ])('bad options are refused by name: %j', (options: any, message) => {
   expect(() => new Coordinator(options)).toThrow(message);
