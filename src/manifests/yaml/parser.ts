@@ -23,8 +23,11 @@ interface Anchor {
   height: number;
 }
 
-/** What may start at a place in a block: any node, or (after `key:`) no collection on the same line. */
-type Place = 'entry' | 'value';
+/**
+ * Where a node is. After `key:` no collection can start on the same line, and after `- ` a list must be indented. After
+ * the `?` or `:` of an explicit key, both are allowed.
+ */
+type Place = 'item' | 'value' | 'explicit';
 
 /**
  * Parses each document, with aliases and `<<` keys resolved. Empty documents are null scalars.
@@ -99,11 +102,11 @@ class Parser extends Scanner {
     const column = this.column();
     const code = this.text.charCodeAt(start);
     const dash = code === DASH && isBlank(this.text.charCodeAt(start + 1));
-    if (first && column <= indent && !(dash && place === 'value' && column === indent)) {
+    if (first && column <= indent && !(dash && place !== 'item' && column === indent)) {
       if (column < 0 || column < indent || (code !== 124 && code !== 62))
         return new Scalar('', 'null', 'plain', offset);
     }
-    const mayNest = first || place === 'entry';
+    const mayNest = first || place !== 'value';
     if (dash || (code === QUESTION && this.#atIndicator(QUESTION))) {
       if (!mayNest)
         this.fail(`"${this.text[start]} " cannot start a value on the line of its key; quote it or start a new line`);
@@ -147,7 +150,7 @@ class Parser extends Scanner {
     this.#enter();
     const items: Node[] = [];
     do {
-      items.push(this.#block(indent, 'entry', this.position++));
+      items.push(this.#block(indent, 'item', this.position++));
     } while (this.#continues(indent) && this.#atIndicator(DASH));
     this.#depth--;
     return new Sequence(items.slice(), false, offset);
@@ -179,7 +182,7 @@ class Parser extends Scanner {
           this.fail('a list item is not allowed among the keys of a mapping; check the indentation');
         explicit = this.#atIndicator(QUESTION);
         const node = this.#keyScalar(
-          explicit ? this.#block(indent, 'entry', this.position++) : this.#inline(start, false),
+          explicit ? this.#block(indent, 'explicit', this.position++) : this.#inline(start, false),
           start,
         );
         key = node.text;
@@ -193,7 +196,7 @@ class Parser extends Scanner {
           : this.text.charCodeAt(this.position) === COLON || this.#skipToColon()
       ) {
         this.position++;
-        values.push(this.#block(indent, explicit ? 'entry' : 'value', start));
+        values.push(this.#block(indent, explicit ? 'explicit' : 'value', start));
       } else if (explicit) values.push(new Scalar('', 'null', 'plain', start));
       else this.fail('expected "key: value"', start);
     } while (this.#continues(indent));
@@ -310,7 +313,9 @@ class Parser extends Scanner {
     const height = this.#deepest - this.#depth - 1;
     this.#deepest = Math.max(deepest, this.#deepest);
     if (isAnchor) {
-      this.#anchors.set(name.slice(1), { node, size: this.position - start + this.#expansion - expansion, height });
+      // An anchor of the same name inside this one came later, and wins.
+const size = this.position - start + this.#expansion - expansion;
+if (!this.#anchors.has(name.slice(1))) this.#anchors.set(name.slice(1), { node, size, height });
       return node;
     }
     if (!(node instanceof Scalar) || name === '!') return node;

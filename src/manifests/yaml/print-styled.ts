@@ -1,4 +1,5 @@
 // Prints as go-yaml 3 prints a tree that it has read: keys in order, styles and comments kept, and no line broken.
+import { classifyComments, columnOf, type Comment } from './comments.ts';
 import { childrenOf, Mapping, type Node, Scalar, type Style } from './node.ts';
 import { mayBeTyped, tagOf } from './resolve.ts';
 import { fitsBlock, fitsSingleQuotes, naturalStyle, scalarText } from './scalar-text.ts';
@@ -31,16 +32,20 @@ function scalar(node: Scalar, margin: string, inFlow: boolean): string {
 class Printer {
   readonly #text: string;
   /** Latest first. */
-  readonly #comments: number[];
+  readonly #comments: Comment[];
   #out = '';
   /** Where a comment on the last printed line goes, which for a block scalar is its first line. */
   #lineEnd = 0;
-  /** The columns of the entries that enclose what was printed last, in the original and now. */
-  #open: { column: number; margin: string }[] = [];
+  /** The entries that enclose what was printed last: their columns in the original, and their margins now. */
+  readonly #open: { column: number; margin: string }[] = [];
+  /** How far the original has been printed, to within a line. */
+  #offset = -1;
+  /** The margin of a comment that closed an entry. Another entry at that margin follows a blank line. */
+  #closed: string | undefined;
 
   constructor(original: Original | undefined) {
     this.#text = original?.source.text ?? '';
-    this.#comments = [...(original?.comments ?? [])].sort((a, b) => b - a);
+    this.#comments = original ? classifyComments(this.#text, original.comments).reverse() : [];
   }
 
   document(root: Node): string {
@@ -80,11 +85,12 @@ class Printer {
     const depth = this.#open.length;
     childrenOf(node).forEach((child, index) => {
       if (index > 0 || !continued) {
-        this.#flushComments(child.offset, margin);
-        this.#out += margin;
-      }
+ this.#flushComments(child.offset, margin);
+ this.#startLine(margin);
+ }
+ if (child.offset >= 0) this.#offset = this.#endOf(child);
       this.#open.length = depth;
-      this.#open.push({ column: this.#columnOf(child.offset), margin });
+      this.#open.push({ column: child.offset < 0 ? Infinity : columnOf(this.#text, child.offset), margin });
       const isMapping = node instanceof Mapping;
       this.#out += isMapping ? `${this.#key(node, index, false)}:` : '-';
       this.#lineEnd = this.#out.length;
@@ -100,42 +106,35 @@ class Printer {
     });
   }
 
-  #columnOf(offset: number): number {
-    return offset - this.#text.lastIndexOf('\n', offset) - 1;
+  #endOf(node: Node): number {
+    const lines = node instanceof Scalar && node.style === 'literal' ? node.text.split('\n').length - (node.text.endsWith('\n') ? 1 : 0) : 0;
+    let end = node.offset;
+    for (let line = 0; line <= lines && end >= 0; line++) end = this.#text.indexOf('\n', end + 1);
+    return end < 0 ? this.#text.length : end;
   }
 
-  /**
-   * Prints the comments that came before `offset`. One that shares a line stays there. Those directly under an entry and
-   * above a blank line, or indented past what follows, close that entry. The rest head what follows.
-   */
+  #startLine(margin: string): void {
+    this.#out += margin === this.#closed ? `\n${margin}` : margin;
+    this.#closed = undefined;
+  }
+
+  /** Prints the comments before an entry. Before a new one, which has no offset, only those that end the last. */
   #flushComments(offset: number, margin: string): void {
-    const text = this.#text;
-    let closing = false;
-    while (this.#comments.length > 0 && this.#comments.at(-1)! < offset) {
-      const start = this.#comments.pop()!;
-      const end = text.indexOf('\n', start);
-      const lineStart = start - this.#columnOf(start);
-      const comment = text.slice(start, end);
-      if (text.slice(lineStart, start).trim() !== '') {
-        this.#out = `${this.#out.slice(0, this.#lineEnd)} ${comment}${this.#out.slice(this.#lineEnd)}`;
-        continue;
+    for (let comment; (comment = this.#comments.at(-1)); this.#comments.pop()) {
+      const { role, column, text } = comment;
+      const owner = this.#open.findLast((entry) => entry.column <= column)?.margin ?? '\n';
+      const endsLast = role === 'line' || (role === 'foot' && owner.length >= margin.length);
+      if (offset >= 0 ? comment.offset > offset : !endsLast || comment.after > this.#offset) return;
+      if (role === 'line') this.#out = `${this.#out.slice(0, this.#lineEnd)} ${text}${this.#out.slice(this.#lineEnd)}`;
+      else if (role === 'foot') {
+        this.#startLine(owner);
+        this.#out += text.replaceAll('\n', owner);
+        this.#closed = owner;
+      } else {
+        if (offset === Infinity) this.#closed = margin;
+        this.#startLine(margin);
+        this.#out += text.replaceAll('\n', margin) + (comment.spaced && offset !== Infinity ? '\n' : '');
       }
-      const isBlankAt = (at: number): boolean => /^[ \t]*\n/.test(text.slice(at, text.indexOf('\n', at) + 1));
-      const before = lineStart > 1 ? text.lastIndexOf('\n', lineStart - 2) + 1 : 0;
-      const followsComment = /^[ \t]*#/.test(text.slice(before, lineStart));
-      if (!followsComment) {
-        let after = end + 1;
-        while (/^[ \t]*#/.test(text.slice(after, text.indexOf('\n', after) + 1))) after = text.indexOf('\n', after) + 1;
-        const deeper = start - lineStart > (offset === Infinity ? 0 : this.#columnOf(offset));
-        closing =
-          this.#open.length > 0 && (deeper || (!isBlankAt(before) && (after >= text.length || isBlankAt(after))));
-        if (offset === Infinity && !closing) this.#out += '\n';
-      }
-      const owner = closing
-        ? (this.#open.findLast(({ column }) => column <= start - lineStart) ?? this.#open[0])
-        : undefined;
-      this.#out += (owner?.margin ?? margin) + comment;
-      if (isBlankAt(end + 1) && (!owner || owner.margin === margin)) this.#out += '\n';
     }
   }
 }

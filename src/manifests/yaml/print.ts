@@ -14,6 +14,9 @@ const WORD = /^\w[\w./-]*$/;
 /** A line feed and the indentation of each common depth. */
 const MARGINS = Array.from({ length: 40 }, (_, depth) => '\n'.padEnd(1 + 2 * depth));
 
+/** Follows a block scalar that ends in a Unicode line separator, after which no line feed is printed. */
+const LINE_ENDED = '\0';
+
 const marginAt = (depth: number): string => MARGINS[depth] ?? '\n'.padEnd(1 + 2 * depth);
 
 /** Prints values as YAML documents, byte for byte as `kubectl -o yaml` and kustomize print them. */
@@ -27,7 +30,7 @@ export function printYaml(values: readonly unknown[]): string {
 
 export function printNode(node: Node): string {
   const text = node instanceof Scalar ? scalar(node, 'kustomize', 0, 1) : collection(node, 'kustomize', 0);
-  return `${text}\n`;
+  return text.includes(LINE_ENDED) ? `${text}\n`.replaceAll(`${LINE_ENDED}\n`, '') : `${text}\n`;
 }
 
 /** Starts where the first entry goes, and leaves the last line unended. */
@@ -100,5 +103,7 @@ function string(value: string, column: number, depth: number, width: number): st
     const folded = value.replace(/(?<! ) *\x85[ \x85]*/g, (run) => '\n'.repeat(run.split('\x85').length - 2) || ' ');
     return string(folded, column, depth, width);
   }
-  return scalarText(value, style, column, marginAt(depth), width);
+  const text = scalarText(value, style, column, marginAt(depth), width);
+const last = value.charCodeAt(value.length - 1);
+return style === 'literal' && (last === 0x2028 || last === 0x2029) ? text + LINE_ENDED : text;
 }

@@ -16,9 +16,9 @@ const SINGLE_QUOTED = /[^']*/y;
 const DOUBLE_QUOTED = /[^"\\]*/y;
 const BLOCK_HEADER = /[|>](?:([-+])([1-9])?|([1-9])([-+])?)?[ \t]*(?:#[^\n]*)?\n/y;
 const DOCUMENT_MARKER = /\n(?:---|\.\.\.)[ \t\n]/;
-const SINGLE_ESCAPE = /''|(?<![ \t])[ \t]*\n[ \t\n]*/g;
+const SINGLE_ESCAPE = /''|(?<![ \t])[ \t]*[\n\u2028\u2029][ \t\n\u2028\u2029]*/g;
 const DOUBLE_ESCAPE =
-  /\\(?:x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|\n[ \t\n]*|[^])|(?:(?<![ \t])|(?<=\\[ \t]))[ \t]*\n[ \t\n]*/g;
+  /\\(?:x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8}|\n[ \t\n]*|[^])|(?:(?<![ \t])|(?<=\\[ \t]))[ \t]*[\n\u2028\u2029][ \t\n\u2028\u2029]*/g;
 
 /** The character for each letter that may follow a backslash. */
 export const ESCAPES: Readonly<Record<string, string>> = {
@@ -42,8 +42,9 @@ export const ESCAPES: Readonly<Record<string, string>> = {
 export const isBlank = (code: number): boolean => code === SPACE || code === NEWLINE || code === TAB;
 
 const lineBreaksIn = (whitespace: string): string => whitespace.replace(/[ \t]+/g, '');
-/** One line break reads as a space, and more as one fewer. */
-const fold = (whitespace: string): string => lineBreaksIn(whitespace).slice(1) || ' ';
+
+/** One line feed reads as a space, and more as one fewer. Unicode's line and paragraph separators are kept. */
+const fold = (whitespace: string): string => lineBreaksIn(whitespace).replace(/^\n/, '') || ' ';
 
 /** A position in YAML text, and the reading of scalars from it. */
 export class Scanner {
@@ -169,7 +170,7 @@ export class Scanner {
       if (single ? text[end + 1] !== "'" : text[end] === '"') break;
     }
     let value = text.slice(start + 1, end);
-    if (value.includes('\n')) {
+    if (/[\n\u2028\u2029]/.test(value)) {
       if (DOCUMENT_MARKER.test(value)) this.fail('this quote is not closed before the document ends', start);
       this.lineStart = text.lastIndexOf('\n', end) + 1;
       escaped = true;
