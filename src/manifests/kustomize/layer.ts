@@ -111,10 +111,10 @@ export class Layer {
   }
 
   async #include(path: string, into: Accumulation): Promise<void> {
-    const manifests = await this.#loader.readIfFile(path, readManifests);
+    const manifests = await this.#loader.readOr(path, readManifests, () => this.#enter(path, into, false));
     if (manifests)
       this.#add(manifests, into.resources, this.#inherited.origin && (await originAt(this.#inherited.origin, path)));
-    else await this.#enter(path, into, false);
+
     into.resources.checkUnique();
   }
 

@@ -1,9 +1,9 @@
 export interface HelmOptions {
   /** The program to run. Default: `helm`. */
   command?: string;
-  /** For `Capabilities.APIVersions`, in place of each chart's own `apiVersions`. */
+  /** For `Capabilities.APIVersions`, unless a chart has its own `apiVersions`. */
   apiVersions?: string[];
-  /** For `Capabilities.KubeVersion`, in place of each chart's own `kubeVersion`. */
+  /** For `Capabilities.KubeVersion`, unless a chart has its own `kubeVersion`. */
   kubeVersion?: string;
   debug?: boolean;
 }

@@ -23,11 +23,9 @@ const join = (folder: string | undefined, path: string): string =>
 export async function originAt(origin: Origin, path: string): Promise<Origin> {
   const repository = await repositoryAt(path);
   if (!repository) return { path: join(origin.path, path), repo: origin.repo, ref: origin.ref };
-  return {
-    path: repository.path ? join('', repository.path.replace(/^\/+/, '')) : undefined,
-    repo: repository.url,
-    ref: repository.ref || undefined,
-  };
+  // For the top of a repository, kustomize lets the placeholder for its clone slip out.
+  const folder = join('/', repository.path).slice(1) || 'notCloned';
+  return { path: folder, repo: repository.url, ref: repository.ref || undefined };
 }
 
 /** The origin of what a field of a kustomization does. */

@@ -44,11 +44,19 @@ export function classifyComments(text: string, offsets: ReadonlySet<number>): Co
       after = start + column;
       above = 'entry';
       for (let at = line.indexOf('#'); at >= 0; at = line.indexOf('#', at + 1)) {
-        if (offsets.has(start + at)) comments.push({ offset: start + at, column, text: line.slice(at), role: 'line', after, spaced: false });
+        if (offsets.has(start + at))
+          comments.push({ offset: start + at, column, text: line.slice(at), role: 'line', after, spaced: false });
       }
     } else if (run && above === 'comment' && column >= run.column) run.text += `\n${line.slice(column)}`;
     else {
-      const comment: Comment = { offset: start + column, column, text: line.slice(column), role: 'head', after, spaced: false };
+      const comment: Comment = {
+        offset: start + column,
+        column,
+        text: line.slice(column),
+        role: 'head',
+        after,
+        spaced: false,
+      };
       if (above === 'entry') touching = comment;
       comments.push(comment);
       waiting.push(comment);

@@ -314,8 +314,8 @@ class Parser extends Scanner {
     this.#deepest = Math.max(deepest, this.#deepest);
     if (isAnchor) {
       // An anchor of the same name inside this one came later, and wins.
-const size = this.position - start + this.#expansion - expansion;
-if (!this.#anchors.has(name.slice(1))) this.#anchors.set(name.slice(1), { node, size, height });
+      const size = this.position - start + this.#expansion - expansion;
+      if (!this.#anchors.has(name.slice(1))) this.#anchors.set(name.slice(1), { node, size, height });
       return node;
     }
     if (!(node instanceof Scalar) || name === '!') return node;

@@ -85,10 +85,10 @@ class Printer {
     const depth = this.#open.length;
     childrenOf(node).forEach((child, index) => {
       if (index > 0 || !continued) {
- this.#flushComments(child.offset, margin);
- this.#startLine(margin);
- }
- if (child.offset >= 0) this.#offset = this.#endOf(child);
+        this.#flushComments(child.offset, margin);
+        this.#startLine(margin);
+      }
+      if (child.offset >= 0) this.#offset = this.#endOf(child);
       this.#open.length = depth;
       this.#open.push({ column: child.offset < 0 ? Infinity : columnOf(this.#text, child.offset), margin });
       const isMapping = node instanceof Mapping;
@@ -107,7 +107,10 @@ class Printer {
   }
 
   #endOf(node: Node): number {
-    const lines = node instanceof Scalar && node.style === 'literal' ? node.text.split('\n').length - (node.text.endsWith('\n') ? 1 : 0) : 0;
+    const lines =
+      node instanceof Scalar && node.style === 'literal'
+        ? node.text.split('\n').length - (node.text.endsWith('\n') ? 1 : 0)
+        : 0;
     let end = node.offset;
     for (let line = 0; line <= lines && end >= 0; line++) end = this.#text.indexOf('\n', end + 1);
     return end < 0 ? this.#text.length : end;
@@ -127,9 +130,11 @@ class Printer {
       if (offset >= 0 ? comment.offset > offset : !endsLast || comment.after > this.#offset) return;
       if (role === 'line') this.#out = `${this.#out.slice(0, this.#lineEnd)} ${text}${this.#out.slice(this.#lineEnd)}`;
       else if (role === 'foot') {
-        this.#startLine(owner);
-        this.#out += text.replaceAll('\n', owner);
-        this.#closed = owner;
+        // Above the first entry of a block there is no entry to close.
+        const opening = margin.length > (this.#open.at(-1)?.margin.length ?? 0);
+        this.#startLine(opening ? margin : owner);
+        this.#out += text.replaceAll('\n', opening ? margin : owner);
+        this.#closed = opening ? undefined : owner;
       } else {
         if (offset === Infinity) this.#closed = margin;
         this.#startLine(margin);

@@ -104,6 +104,6 @@ function string(value: string, column: number, depth: number, width: number): st
     return string(folded, column, depth, width);
   }
   const text = scalarText(value, style, column, marginAt(depth), width);
-const last = value.charCodeAt(value.length - 1);
-return style === 'literal' && (last === 0x2028 || last === 0x2029) ? text + LINE_ENDED : text;
+  const last = value.charCodeAt(value.length - 1);
+  return style === 'literal' && (last === 0x2028 || last === 0x2029) ? text + LINE_ENDED : text;
 }

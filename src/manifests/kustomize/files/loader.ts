@@ -1,4 +1,5 @@
 import { isAbsolute, join, resolve } from 'node:path';
+import { messageOf } from '../../../api/errors.ts';
 import { failure } from '../failure.ts';
 import type { KustomizeOptions } from '../options.ts';
 import { redactUrls } from '../remote/redact.ts';
@@ -118,15 +119,19 @@ export class Loader {
     return { name: found[0].name, value: this.#parse(found[0].entry, reader, true) };
   }
 
-  /** Reads a file, or gives undefined if the path names a folder or a repository. */
-  async readIfFile<T>(path: string, reader: Reader<T>): Promise<T | undefined> {
+  /** Reads an entry of `resources` if it is a file, and otherwise calls `otherwise`, which is to enter it. */
+  async readOr<T>(path: string, reader: Reader<T>, otherwise: () => Promise<void>): Promise<T | void> {
+    let value: T | undefined;
     try {
-      return await this.#read(path, reader, true);
-    } catch (error) {
+      value = await this.#read(path, reader, true);
+    } catch (asFile) {
       // Only trying tells the URL of a file from that of a repository.
-      if (this.#access.options.remote && HTTP_URL.test(path) && (await repositoryAt(path))) return undefined;
-      throw error;
+      if (!this.#access.options.remote || !HTTP_URL.test(path) || !(await repositoryAt(path))) throw asFile;
+      return otherwise().catch((asRepository: unknown) => {
+        throw failure(`as a file: ${messageOf(asFile)}\nas a repository: ${messageOf(asRepository)}`);
+      });
     }
+    return value ?? otherwise();
   }
 
   async #read<T>(path: string, reader: Reader<T>, cached: boolean): Promise<T | undefined> {

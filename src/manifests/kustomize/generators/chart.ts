@@ -1,4 +1,4 @@
-import { EMPTY_MAPPING, type Node } from '../../yaml/node.ts';
+import { EMPTY_MAPPING, type Node, Scalar } from '../../yaml/node.ts';
 import { printNode } from '../../yaml/print.ts';
 import { fromValue } from '../../yaml/value.ts';
 import { decodeFile } from '../config/decode.ts';
@@ -51,7 +51,7 @@ export async function generateChart({ loader, schema, options }: Scope, chart: C
     load: (path) => loader.bytes(path),
     confine: (path) => loader.confine(path),
     mergeValues: (base, overlay) =>
-      printNode(merge(valuesNode(base), valuesNode(overlay), undefined, new MergeSchema([])) ?? EMPTY_MAPPING),
+      printNode(byTags(merge(valuesNode(base), valuesNode(overlay), undefined, new MergeSchema([])) ?? EMPTY_MAPPING)),
   });
   return readManifests(output, `the output of the chart ${chart.name}`).map((manifest) => {
     const resource = new Resource(manifest, schema);
@@ -59,6 +59,10 @@ export async function generateChart({ loader, schema, options }: Scope, chart: C
     return resource;
   });
 }
+
+/** Merged values keep their own types, whatever quotes they took over. */
+const byTags = (node: Node): Node =>
+  node instanceof Scalar ? new Scalar(node.text, node.tag, 'tagged') : node.map(byTags);
 
 const valuesNode = (values: Uint8Array | object): Node =>
   values instanceof Uint8Array ? decodeFile(values, 'the values file', (root) => root) : fromValue(values);
