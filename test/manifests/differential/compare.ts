@@ -39,7 +39,7 @@ export async function minimise(files: Files, stillDiffers: (files: Files) => Pro
     for (const path of Object.keys(files).reverse()) {
       const { [path]: text, ...others } = files;
       if (await attempt(others)) continue;
-      let lines = text.split(/(?<=\n)/);
+      let lines = text.split(/(?<=\n)/).filter(Boolean);
       for (let at = 0; at < lines.length; at++) {
         const endOf = (isNext) =>
           at + 1 + [...lines.slice(at + 1), null].findIndex((line) => line === null || isNext(line));
