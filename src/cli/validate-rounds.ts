@@ -1,51 +1,59 @@
+// A custom resource may be defined in any other input. So the first round goes by the CRDs that it has seen so far, and
+// a second one repeats the inputs for which that turned out to be the wrong choice. The result depends on no timing.
 import type { Definition, InputJob, InputResult } from '../manifests/schema/validation/input-job.ts';
 import type { Work } from './validate-inputs.ts';
 
 export type Settings = Pick<InputJob, 'crds' | 'allowMissingSchemas'>;
-type RunJob = (job: InputJob) => Promise<InputResult[]>;
 
-async function runRound(
-  work: (Work & { only?: number[] })[],
-  job: Omit<InputJob, 'inputs'>,
-  taskWeight: number,
-  run: RunJob,
-): Promise<InputResult[]> {
-  const tasks: InputJob['inputs'][] = [];
-  let load = taskWeight;
-  for (const { weight, ...input } of work) {
-    if (load >= taskWeight) {
-      tasks.push([]);
-      load = 0;
-    }
-    tasks.at(-1)!.push(input);
-    load += weight;
-  }
-  return (await Promise.all(tasks.map((inputs) => run({ ...job, inputs })))).flat();
+export interface Runner {
+  run(job: InputJob): Promise<InputResult[]>;
+  /** How many jobs to have under way. With more than one, each must work on its own copy of the job. */
+  concurrency: number;
 }
 
-/** Gives a result for each piece of work. `run` is handed jobs of about `taskWeight`, all at once. */
-export async function runRounds(
-  work: Work[],
-  settings: Settings,
-  taskWeight: number,
-  run: RunJob,
-): Promise<InputResult[]> {
-  const results = await runRound(work, settings, taskWeight, run);
-  const waiting = [...work.keys()].filter((index) => results[index].waiting.length > 0);
-  if (waiting.length === 0) return results;
+/** Small files travel together, so that a job is worth its messages. */
+const JOB_WEIGHT = 256 * 2 ** 10;
 
+function* batches(work: Work[], indexes: number[]): Generator<number[]> {
+  for (let end = 0; end < indexes.length;) {
+    const start = end;
+    for (let weight = 0; end < indexes.length && weight < JOB_WEIGHT;) weight += work[indexes[end++]].weight;
+    yield indexes.slice(start, end);
+  }
+}
+
+/** Gives a result for each piece of work. */
+export async function runRounds(work: Work[], settings: Settings, runner: Runner): Promise<InputResult[]> {
+  const results: InputResult[] = [];
   const definitions = new Map<string, Definition>();
-  for (const [index, { input }] of work.entries()) {
-    for (const [key, document] of results[index].defines)
-      definitions.set(key, { id: `${index} ${document}`, input, document });
-  }
-  const rest = waiting.map((index) => ({ ...work[index], only: results[index].waiting }));
-  for (const [position, late] of (await runRound(rest, { ...settings, definitions }, taskWeight, run)).entries()) {
-    const result = results[waiting[position]];
-    result.objects += late.objects;
-    result.skipped += late.skipped;
-    result.findings = result.findings.concat(late.findings);
-    result.unchecked = result.unchecked.concat(late.unchecked);
-  }
+
+  const record = (index: number, result: InputResult): void => {
+    results[index] = result;
+    for (const [key, document] of result.defines) {
+      if (index > (definitions.get(key)?.index ?? -1))
+        definitions.set(key, { index, input: work[index].input, document });
+    }
+  };
+  const run = async (indexes: number[]): Promise<void> => {
+    const queue = batches(work, indexes);
+    const drain = async (): Promise<void> => {
+      for (const batch of queue) {
+        const answers = await runner.run({ ...settings, definitions, inputs: batch.map((index) => work[index].input) });
+        for (const [position, index] of batch.entries()) record(index, answers[position]);
+      }
+    };
+    await Promise.all(Array.from({ length: runner.concurrency }, drain));
+  };
+  const isOutdated = ({ borrowed, findings, known }: InputResult): boolean =>
+    [...borrowed].some(([key, index]) => definitions.get(key)?.index !== index) ||
+    // The suggestion for a missing kind depends on all the kinds that there are.
+    (known < definitions.size && findings.some(({ finding }) => finding.code === 'NO_SCHEMA'));
+
+  // Files of CRDs are usually named so, and taking them first spares the second round.
+  const all = [...work.keys()];
+  const isEarly = (index: number): boolean => /crd|customresourcedefinition/i.test(work[index].input.path);
+  await run(all.filter(isEarly));
+  await run(all.filter((index) => !isEarly(index)));
+  await run(all.filter((index) => isOutdated(results[index])));
   return results;
 }

@@ -5,22 +5,22 @@ import { BUILD_FLAGS, toKustomizeOptions } from './build-options.ts';
 import { defineCommand, usageError } from './command.ts';
 import { findWork, type Work } from './validate-inputs.ts';
 import { formatClosing, formatFindings, summarise } from './validate-output.ts';
-import { runRounds, type Settings } from './validate-rounds.ts';
+import { runRounds, type Runner, type Settings } from './validate-rounds.ts';
 
 /** Below about this many bytes of YAML for each, threads take longer to start and warm up than they save. */
 const THREAD_WEIGHT = 4 * 2 ** 20;
-/** Small files travel together, so that a task is worth its messages. */
-const TASK_WEIGHT = 512 * 2 ** 10;
 
 async function validateWork(work: Work[], settings: Settings, client?: KubeClient): Promise<InputResult[]> {
   const worthwhile = Math.floor(work.reduce((sum, { weight }) => sum + weight, 0) / THREAD_WEIGHT);
   const workers = worthwhile > 1 ? Math.min(worthwhile, defaultPoolSize()) : 1;
-  if (workers === 1) return runRounds(work, settings, Infinity, (job) => runInputJob(job, client));
+  if (workers === 1) {
+    // A string cut from a file keeps the whole file in memory, and a copy does not.
+    return runRounds(work, settings, { concurrency: 1, run: (job) => runInputJob(job, client).then(structuredClone) });
+  }
   const threads = await import('../main/pool/manifest-pool.ts');
   const pool = new threads.ManifestPool({ workers });
-  return runRounds(work, settings, TASK_WEIGHT, (job) => pool[threads.validateInputs](job, client)).finally(() =>
-    pool.close(),
-  );
+  const runner: Runner = { concurrency: workers + 1, run: (job) => pool[threads.validateInputs](job, client) };
+  return runRounds(work, settings, runner).finally(() => pool.close());
 }
 
 export const command = defineCommand({

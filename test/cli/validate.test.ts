@@ -142,6 +142,15 @@ test('a CRD comes from the same file, else from --crds, else from any other inpu
   });
 });
 
+test('the last CRD decides, whichever is read first', async () => {
+  const cwd = tempTree({
+    'a-crd.yaml': crd({ type: 'string' }),
+    'b.yaml': `${sample('text')}---\n${sample('1', 'example.org').replace('Sample', 'Smaple')}`,
+    'c.yaml': `${crd({ type: 'integer' })}---\n${crd({ type: 'integer' }, 'example.org')}`,
+  });
+  expect((await report(cwd, ['.'])).findings).toMatchObject([{ code: 'TYPE' }, { suggestion: 'Sample' }]);
+});
+
 test('a large input is shared among threads, and keeps its order and lines', async () => {
   const filler = configMap('a', `data:\n  a: ${'x'.repeat(100_000)}\n`);
   const documents = [sample('1'), ...Array(200).fill(filler), configMap('A'), crd({ type: 'string' })];

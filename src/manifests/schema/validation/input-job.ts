@@ -1,5 +1,4 @@
-// Validates files and kustomizations. A custom resource may be defined in any other input, so there are two rounds: the
-// first checks what it can and lists the CRDs that it saw, and the second checks the documents that had to wait.
+// Validates files and kustomizations, on any thread.
 import { cloneJson } from '../../patch/json.ts';
 import { bundledKind } from './built-in-kind.ts';
 import { ClusterSchemas, type RawReader } from './cluster-schemas.ts';
@@ -9,7 +8,7 @@ import { isObject } from './json-value.ts';
 import { kindKey, type Catalog } from './kind-schema.ts';
 import type { Problem } from './report.ts';
 import { givenCatalogs } from './validation-job.ts';
-import { mergeUnchecked, toFinding, Validator, type Finding, type Outcome, type Unchecked } from './validator.ts';
+import { toFinding, Validator, type Finding, type Outcome, type Unchecked } from './validator.ts';
 
 export interface PlacedFinding extends Finding, Place {
   /** The folder whose build gave the object. */
@@ -18,19 +17,18 @@ export interface PlacedFinding extends Finding, Place {
 
 /** Where the CRD of a kind is. */
 export interface Definition {
-  /** Unique to the document. A pool serves one run of the command, so the document cannot change under it. */
-  id: string;
+  /** The input's place among all. A pool serves one run of the command, so this identifies it. */
+  index: number;
   input: Input;
   document: number;
 }
 
 export interface InputJob {
-  /** In the second round, each has the documents that waited. */
-  inputs: { input: Input; only?: number[] }[];
+  inputs: Input[];
   crds: string[];
   allowMissingSchemas: boolean;
-  /** By `kindKey`; present in the second round. */
-  definitions?: Map<string, Definition>;
+  /** The CRDs that are known to be in any input, by `kindKey`. */
+  definitions: Map<string, Definition>;
 }
 
 export interface InputResult {
@@ -42,7 +40,10 @@ export interface InputResult {
   unchecked: Unchecked[];
   /** The document that defines each kind. */
   defines: Map<string, number>;
-  waiting: number[];
+  /** The kinds that were looked for in other inputs, each with the `index` of the definition that was found. */
+  borrowed: Map<string, number | undefined>;
+  /** How many definitions there were. */
+  known: number;
 }
 
 export const placed = (input: Input, entry: Entry, problem: Problem): PlacedFinding => ({
@@ -54,7 +55,8 @@ export const placed = (input: Input, entry: Entry, problem: Problem): PlacedFind
 /** Helm values, CI settings and kustomize's own files live among manifests. */
 export function isForeign(input: Input, object: unknown): boolean {
   if (input.type !== 'file' || !input.discovered) return false;
-  if (!isObject(object) || String(object.apiVersion).startsWith('kustomize.config.k8s.io/')) return true;
+  if (!isObject(object)) return true;
+  if (typeof object.apiVersion === 'string' && object.apiVersion.startsWith('kustomize.config.k8s.io/')) return true;
   return object.kind === undefined && (object.apiVersion === undefined || object.metadata === undefined);
 }
 
@@ -78,19 +80,18 @@ function deferredCatalog<Where>(
   };
 }
 
-/** The `kindKey` of an object that only a CRD or a cluster can describe. */
-function customKey({ object }: Entry): string | undefined {
-  if (!isObject(object) || typeof object.apiVersion !== 'string' || typeof object.kind !== 'string') return undefined;
-  const key = kindKey(object.apiVersion, object.kind);
-  return bundledKind(key) ? undefined : key;
-}
+const isCustom = ({ object }: Entry): boolean =>
+  isObject(object) &&
+  typeof object.apiVersion === 'string' &&
+  typeof object.kind === 'string' &&
+  !bundledKind(kindKey(object.apiVersion, object.kind));
 
 /** `kubectl apply` leaves out every field that is null. */
 export const asApplied = (object: unknown): unknown => cloneJson(object, (value) => value !== null);
 
 async function checkAsApplied(validator: Validator, entry: Entry): Promise<Outcome> {
   // A built-in object that is valid with its nulls is valid without them, and a CRD is large to copy.
-  const outcome = customKey(entry) ? undefined : await validator.check(entry.object);
+  const outcome = isCustom(entry) ? undefined : await validator.check(entry.object);
   return outcome?.problems.length === 0 ? outcome : validator.check(asApplied(entry.object));
 }
 
@@ -98,59 +99,56 @@ export async function runInputJob(job: InputJob, client?: RawReader): Promise<In
   const { allowMissingSchemas, definitions } = job;
   const cluster = client && new ClusterSchemas(client);
   const given = await givenCatalogs(job.crds);
-  const givenKeys = new Set(given.flatMap((catalog) => [...catalog.keys()]));
-  const elsewhere = deferredCatalog(definitions ?? new Map<string, Definition>(), ({ id, input, document }) =>
-    sharedCatalogOf(`input ${id}`, '', async () => objectsIn((await documentsOf(input))[document])),
+  const elsewhere = deferredCatalog(definitions, ({ index, input, document }) =>
+    sharedCatalogOf(`input ${index} ${document}`, '', async () => objectsIn((await documentsOf(input))[document])),
   );
 
-  const runInput = async (input: Input, only?: number[]): Promise<InputResult> => {
+  const runInput = async (input: Input): Promise<InputResult> => {
     const result: InputResult = {
       objects: 0,
       skipped: 0,
       findings: [],
       unchecked: [],
       defines: new Map(),
-      waiting: [],
+      borrowed: new Map(),
+      known: definitions.size,
     };
     const documents = await documentsOf(input);
     const here = deferredCatalog(result.defines, (document) => catalogOf(objectsIn(documents[document])));
-    const validator = new Validator({ catalogs: [here, ...given, elsewhere], cluster, allowMissingSchemas });
-    const check = async (document: number, entries: Entry[]): Promise<void> => {
-      for (const [index, entry] of entries.entries()) {
-        if (isForeign(input, entry.object)) {
-          result.skipped++;
-          continue;
-        }
-        const { problems, unchecked } = await checkAsApplied(validator, entry);
-        result.objects++;
-        if (unchecked) result.unchecked.push(unchecked);
-        for (const problem of problems)
-          result.findings.push({ finding: placed(input, entry, problem), at: [document, index] });
-      }
+    const borrow: Catalog['get'] = (key) => {
+      result.borrowed.set(key, definitions.get(key)?.index);
+      return elsewhere.get(key);
+    };
+    const catalogs = [here, ...given, { keys: () => definitions.keys(), get: borrow }];
+    const validator = new Validator({ catalogs, cluster, allowMissingSchemas });
+    const check = async (entry: Entry, at: [number, number]): Promise<void> => {
+      const { problems, unchecked } = await checkAsApplied(validator, entry);
+      result.objects++;
+      if (unchecked) result.unchecked.push(unchecked);
+      for (const problem of problems) result.findings.push({ finding: placed(input, entry, problem), at });
     };
 
     // Custom resources come last, since their CRD may follow them.
-    const custom: [number, Entry[]][] = [];
-    for (const document of only ?? documents.keys()) {
+    const custom: Parameters<typeof check>[] = [];
+    for (let document = 0; document < documents.length; document++) {
       const entries = documents[document]();
       if (!Array.isArray(entries)) {
         result.findings.push({ finding: { ...entries, code: 'SYNTAX', object: '', path: '' }, at: [document, 0] });
         continue;
       }
-      for (const { object } of entries) for (const [key] of servedKinds(object)) result.defines.set(key, document);
-      if (entries.some(customKey)) custom.push([document, entries]);
-      else await check(document, entries);
+      for (let item = 0; item < entries.length; item++) {
+        const entry = entries[item];
+        for (const [key] of servedKinds(entry.object)) result.defines.set(key, document);
+        if (isForeign(input, entry.object)) result.skipped++;
+        else if (isCustom(entry)) custom.push([entry, [document, item]]);
+        else await check(entry, [document, item]);
+      }
     }
-    const isKnown = (key?: string): boolean => !key || result.defines.has(key) || givenKeys.has(key);
-    for (const [document, entries] of custom) {
-      if (definitions || entries.map(customKey).every(isKnown)) await check(document, entries);
-      else result.waiting.push(document);
-    }
-    // A string cut from a file keeps the whole file in memory, and a copy does not.
-    return structuredClone({ ...result, unchecked: mergeUnchecked(result.unchecked) });
+    for (const [entry, at] of custom) await check(entry, at);
+    return result;
   };
 
   const results: InputResult[] = [];
-  for (const { input, only } of job.inputs) results.push(await runInput(input, only));
+  for (const input of job.inputs) results.push(await runInput(input));
   return results;
 }

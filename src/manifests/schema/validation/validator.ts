@@ -55,7 +55,9 @@ export function mergeUnchecked(entries: Iterable<Unchecked | undefined>): Unchec
   for (const entry of entries) {
     if (!entry) continue;
     const key = `${entry.code} ${entry.kind} ${entry.apiVersion}`;
-    merged.set(key, { ...entry, objects: entry.objects + (merged.get(key)?.objects ?? 0) });
+    const sum = merged.get(key);
+    if (sum) sum.objects += entry.objects;
+    else merged.set(key, { ...entry });
   }
   return [...merged.keys()].sort().map((key) => merged.get(key)!);
 }
