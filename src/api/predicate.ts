@@ -7,6 +7,9 @@ import type { KubeObject } from './object.ts';
  */
 export type Predicate<T = KubeObject> = (object: T, old: T | undefined) => boolean;
 
+/** Suits every kind, and so leaves the type of its neighbours in `anyOf` and `allOf` open. */
+export type MetadataPredicate = <T extends KubeObject>(object: T, old: T | undefined) => boolean;
+
 type Field = 'generation' | 'labels' | 'annotations';
 
 /** Holds when one of these members of `metadata` differs, which the informer can tell without parsing the object. */
@@ -21,9 +24,9 @@ function changed(...fields: Field[]): FieldPredicate {
 export const isFieldPredicate = (predicate: object): predicate is FieldPredicate => 'fields' in predicate;
 
 /** The spec changed. Kinds that have no generation, such as ConfigMap, never pass it on an update. */
-export const generationChanged: Predicate = changed('generation');
-export const labelsChanged: Predicate = changed('labels');
-export const annotationsChanged: Predicate = changed('annotations');
+export const generationChanged: MetadataPredicate = changed('generation');
+export const labelsChanged: MetadataPredicate = changed('labels');
+export const annotationsChanged: MetadataPredicate = changed('annotations');
 
 export function anyOf<T>(...predicates: Predicate<T>[]): Predicate<T> {
   const simple = (predicates as object[]).filter(isFieldPredicate);

@@ -201,6 +201,15 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
       return rule;
     },
     observe: (next: Observer) => void (observer = next),
+    /** Holds the next matching request until `release`. */
+    hold(match: Match) {
+      let release!: () => void;
+      const rule = proxy.inject(match, { times: 1, delay: new Promise<void>((resolve) => (release = resolve)) });
+      const arrived = (async () => {
+        while (rule.hits === 0) await sleep(5, 0, { ref: false });
+      })();
+      return { arrived, release };
+    },
     clear: () => rules.clear(),
     /** The watches that are open now. */
     watches: (match: Match = {}) => [...watches].filter(([, request]) => matches(match, request)).map(([w]) => w),

@@ -3,6 +3,7 @@ import { createClient, Manager } from 'kubeloom/manager';
 import { onTestFailed, onTestFinished } from 'vitest';
 import { Widget, widgetCrd } from '../engine/fixtures/widget.js';
 import { createNamespace, sharedCluster } from './cluster.ts';
+import { startFaultProxy } from './fault-proxy.ts';
 
 /** Waits for a check to give something truthy, without throwing. The deadline only keeps a failure from hanging. */
 export async function eventually(check, what = String(check)): Promise<any> {
@@ -26,6 +27,8 @@ export async function workspace(clusterOptions = {}) {
   const client: any = await createClient({ kubeConfig: cluster.kubeconfig });
   onTestFinished(() => client.close());
   const at = (name) => ({ name, namespace });
+  const start = (operator, options = {}) =>
+    startManager(operator, { kubeConfig: cluster.kubeconfig, namespaces: [namespace], ...options });
   return {
     cluster,
     namespace,
@@ -33,8 +36,16 @@ export async function workspace(clusterOptions = {}) {
     at,
     widget: (name, spec = {}, metadata = {}) => client.create(Widget, { metadata: { ...at(name), ...metadata }, spec }),
     edit: (name, spec) => client.patch(Widget, at(name), { spec }),
-    start: (operator, options = {}) =>
-      startManager(operator, { kubeConfig: cluster.kubeconfig, namespaces: [namespace], ...options }),
+    start,
+    /** Like `start`, behind a fault proxy that `prepare` sets up first. Resolves once the manager is ready. */
+    async startProxied(operator, options = {}, prepare?) {
+      const proxy = await startFaultProxy(cluster);
+      onTestFinished(() => proxy.stop());
+      prepare?.(proxy);
+      const started = start(operator, { kubeConfig: proxy.kubeconfig, ...options });
+      await started.manager.ready;
+      return { ...started, proxy };
+    },
   };
 }
 
