@@ -32,7 +32,9 @@ test('every file is in a layer, and imports point down', () => {
   expect(edges.length).toBeGreaterThan(files.length);
   const wrong = edges.filter(([from, to]) => {
     const [source, target] = [placeOf(from), placeOf(to)];
-    return source.layer < 0 || target.layer < source.layer || (target.layer === source.layer && target.side !== source.side);
+    return (
+      source.layer < 0 || target.layer < source.layer || (target.layer === source.layer && target.side !== source.side)
+    );
   });
   expect(wrong.map((edge) => edge.join(' -> '))).toEqual([]);
 });

@@ -18,7 +18,11 @@ export interface Resource<T = Unstructured> extends Kind<T> {
 }
 
 /** The type of a kind's objects: `ObjectOf<typeof Website>`. */
-export type ObjectOf<K> = K extends unknown ? ('~type' extends keyof K ? Exclude<K['~type'], undefined> : Unstructured) : never;
+export type ObjectOf<K> = K extends unknown
+  ? '~type' extends keyof K
+    ? Exclude<K['~type'], undefined>
+    : Unstructured
+  : never;
 
 export const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 

@@ -77,6 +77,10 @@ new Manager(operator);
 
 test('the types accept the example and catch mistakes', async () => {
   const example = (name) => readFileSync(join(ROOT, 'examples/website', name), 'utf8');
-  const folder = tempProject({ 'operator.ts': example('operator.ts'), 'main.ts': example('main.ts'), 'mistakes.ts': mistakes });
+  const folder = tempProject({
+    'operator.ts': example('operator.ts'),
+    'main.ts': example('main.ts'),
+    'mistakes.ts': mistakes,
+  });
   expect(await typeErrors(folder)).toBe('');
 });

@@ -108,7 +108,9 @@ test('an exported controller can join a running manager with an index of its own
   await edit('w', { color: 'blue' });
   await eventually(() => logged('conducted').length === 2);
   expect(logged('ran')).toHaveLength(1);
-  const stray = controller('stray').for(Widget).reconcile(() => {});
+  const stray = controller('stray')
+    .for(Widget)
+    .reconcile(() => {});
   await expect(manager.add(stray)).rejects.toThrow(/must export controller stray/);
 });
 

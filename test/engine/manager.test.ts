@@ -14,7 +14,10 @@ import { tempProject } from '../support/project.ts';
 import { observing } from './fixtures/watching.js';
 import { Widget } from './fixtures/widget.js';
 
-const finished = (name, options?) => controller(name, options).for(Widget).reconcile(() => {});
+const finished = (name, options?) =>
+  controller(name, options)
+    .for(Widget)
+    .reconcile(() => {});
 const managerOf = (controllers, options?) => new Manager(defineOperator(import.meta.url, { controllers }), options);
 const untilAborted = (signal) => new Promise((resolve) => signal.addEventListener('abort', resolve));
 
@@ -27,11 +30,18 @@ describe('options', () => {
       recoverPanic: true,
       reconcileTimeout: 300_000,
     });
-    const defaults = { maxConcurrentReconciles: 'auto', recoverPanic: false, cacheSyncTimeout: '1s', usePriorityQueue: true } as const;
+    const defaults = {
+      maxConcurrentReconciles: 'auto',
+      recoverPanic: false,
+      cacheSyncTimeout: '1s',
+      usePriorityQueue: true,
+    } as const;
     const settings = controllerSettings('c', { recoverPanic: true, cacheSyncTimeout: undefined }, defaults, 3);
     expect(settings).toMatchObject({ concurrency: 48, recoverPanic: true, cacheSyncTimeout: 1000 });
     expect(settings.newQueue('c')).toHaveProperty('promote');
-    expect(controllerSettings('c', { usePriorityQueue: false }, defaults, 3).newQueue('c')).not.toHaveProperty('promote');
+    expect(controllerSettings('c', { usePriorityQueue: false }, defaults, 3).newQueue('c')).not.toHaveProperty(
+      'promote',
+    );
   });
 
   test.each<[() => unknown, RegExp]>([
@@ -53,7 +63,9 @@ describe('options', () => {
     [() => controller('c').finalizer('bare', () => {}), /looks like 'example.com\/dns'/],
     [() => defineOperator('operator.ts', {}), /import\.meta\.url/],
   ])('a mistake is a ConfigError that names it (%#)', (mistake, message) => {
-    expect(mistake).toThrow(expect.objectContaining({ code: 'INVALID_CONFIG', message: expect.stringMatching(message) }));
+    expect(mistake).toThrow(
+      expect.objectContaining({ code: 'INVALID_CONFIG', message: expect.stringMatching(message) }),
+    );
   });
 
   test('skipNameValidation allows a repeated name, from the controller or the manager', () => {
@@ -66,7 +78,11 @@ describe('a start that cannot succeed', () => {
   test('a missing permission is logged once, and is the cause in the timeout', async () => {
     const { cluster, start } = await workspace();
     const { kubeconfig } = await restrictedUser(cluster, []);
-    const { running, logged } = start(observing, { kubeConfig: kubeconfig, workers: 0, controller: { cacheSyncTimeout: 3000 } });
+    const { running, logged } = start(observing, {
+      kubeConfig: kubeconfig,
+      workers: 0,
+      controller: { cacheSyncTimeout: 3000 },
+    });
     const error = await running.catch((cause) => cause);
     expect(error).toMatchObject({ code: 'CACHE_SYNC_TIMEOUT', cause: { status: 403 } });
     expect(error.message).toMatch(/'observer'.*Widget\.engine\.example\.com.*watch.*widgets/);
@@ -77,7 +93,11 @@ describe('a start that cannot succeed', () => {
     const { cluster, start } = await workspace();
     await using proxy = await startFaultProxy(cluster);
     proxy.refuse();
-    const { running } = start(observing, { kubeConfig: proxy.kubeconfig, workers: 0, controller: { cacheSyncTimeout: 1500 } });
+    const { running } = start(observing, {
+      kubeConfig: proxy.kubeconfig,
+      workers: 0,
+      controller: { cacheSyncTimeout: 1500 },
+    });
     await expect(running).rejects.toThrow(`Cannot reach the API server at ${proxy.server}`);
   });
 
@@ -85,7 +105,10 @@ describe('a start that cannot succeed', () => {
     const { widget, start } = await workspace();
     for (const name of ['a', 'b']) await widget(name, { pad: '.'.repeat(600_000) });
     const { running } = start(observing, { workers: 0, cache: { maxBytes: 2 ** 20 } });
-    await expect(running).rejects.toMatchObject({ code: 'CACHE_FULL', message: expect.stringContaining('cache.maxBytes') });
+    await expect(running).rejects.toMatchObject({
+      code: 'CACHE_FULL',
+      message: expect.stringContaining('cache.maxBytes'),
+    });
   });
 
   test.each([
@@ -105,7 +128,12 @@ describe('runnables', () => {
   test('one starts once whenever it is added, after the caches, and none is taken once shutdown has begun', async () => {
     const { cluster, namespace, widget, client, at } = await workspace();
     await widget('w');
-    const manager = new Manager(observing, { kubeConfig: cluster.kubeconfig, namespaces: [namespace], workers: 0, log: { level: 'silent' } });
+    const manager = new Manager(observing, {
+      kubeConfig: cluster.kubeconfig,
+      namespaces: [namespace],
+      workers: 0,
+      log: { level: 'silent' },
+    });
     const starts: string[] = [];
     const add = (name) =>
       manager.add({
@@ -169,7 +197,12 @@ describe('runnables', () => {
     let leading = 0;
     for (let round = 0; round < 12; round++) {
       const leaderElection = { id: `round-${round}`, namespace };
-      const { manager, stop } = startManager(observing, { kubeConfig: cluster.kubeconfig, namespaces: [namespace], workers: 0, leaderElection });
+      const { manager, stop } = startManager(observing, {
+        kubeConfig: cluster.kubeconfig,
+        namespaces: [namespace],
+        workers: 0,
+        leaderElection,
+      });
       const writes: Promise<unknown>[] = [];
       const counts = Array.from({ length: roll(12) }, () => 0);
       for (const at of counts.keys()) {
@@ -197,7 +230,13 @@ describe('runnables', () => {
 describe('the process', () => {
   async function program(mode) {
     const space = await workspace();
-    const args = ['--expose-gc', join(import.meta.dirname, 'fixtures/program.js'), mode, space.cluster.kubeconfig, space.namespace];
+    const args = [
+      '--expose-gc',
+      join(import.meta.dirname, 'fixtures/program.js'),
+      mode,
+      space.cluster.kubeconfig,
+      space.namespace,
+    ];
     const child = spawn(process.execPath, args);
     onTestFinished(() => void child.kill('SIGKILL'));
     const output = { stdout: '', stderr: '' };
@@ -220,8 +259,16 @@ describe('the process', () => {
     child.kill('SIGTERM');
     expect(await exit).toEqual([0, null]);
     await eventually(() => output.stderr.includes('Stopped'));
-    const lines = output.stderr.trim().split('\n').map((line) => JSON.parse(line));
-    expect(lines.find(({ msg }) => msg === 'ended')).toMatchObject({ level: 'info', controller: 'plain', key: expect.stringMatching(/\/w$/), reconcileId: expect.any(String) });
+    const lines = output.stderr
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(lines.find(({ msg }) => msg === 'ended')).toMatchObject({
+      level: 'info',
+      controller: 'plain',
+      key: expect.stringMatching(/\/w$/),
+      reconcileId: expect.any(String),
+    });
   });
 
   test('a second signal exits at once', async () => {
@@ -234,15 +281,18 @@ describe('the process', () => {
     expect(await exit).toEqual([130, null]);
   });
 
-  test.each(['resumes', 'never resumes'])('a log reader that stops and %s neither stalls it nor fills its memory', async (then) => {
-    const { child, exit, output, read } = await program('flood');
-    const [, bytes] = await eventually(() => /flooded (\d+)/.exec(output.stdout));
-    expect(Number(bytes)).toBeLessThan(100e6);
-    if (then === 'resumes') {
-      read('stderr');
-      await eventually(() => /Dropped \d+ log lines/.test(output.stderr.slice(-300)));
-    }
-    child.kill('SIGTERM');
-    expect(await exit).toEqual([0, null]);
-  });
+  test.each(['resumes', 'never resumes'])(
+    'a log reader that stops and %s neither stalls it nor fills its memory',
+    async (then) => {
+      const { child, exit, output, read } = await program('flood');
+      const [, bytes] = await eventually(() => /flooded (\d+)/.exec(output.stdout));
+      expect(Number(bytes)).toBeLessThan(100e6);
+      if (then === 'resumes') {
+        read('stderr');
+        await eventually(() => /Dropped \d+ log lines/.test(output.stderr.slice(-300)));
+      }
+      child.kill('SIGTERM');
+      expect(await exit).toEqual([0, null]);
+    },
+  );
 });

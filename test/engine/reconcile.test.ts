@@ -14,7 +14,9 @@ describe('apply', () => {
     const owner = await widget('w', { maps: { m: { data: { a: '1', b: '2' } } }, status: { n: 1 }, ready: true });
     await settle();
     const map = await client.get(ConfigMap, at('m'));
-    expect(map.metadata.ownerReferences).toMatchObject([{ kind: 'Widget', name: 'w', uid: owner.metadata.uid, controller: true }]);
+    expect(map.metadata.ownerReferences).toMatchObject([
+      { kind: 'Widget', name: 'w', uid: owner.metadata.uid, controller: true },
+    ]);
     expect(map.metadata.managedFields).toMatchObject([{ manager: 'renderer', operation: 'Apply' }]);
     expect(proxy.matching(WRITES)).toHaveLength(2);
 
@@ -56,11 +58,16 @@ describe('apply', () => {
 
   test('of two owners that want one child, one gets it and the other is refused, even while the cache lags', async () => {
     const { widget, client, at, startProxied } = await workspace();
-    const { line } = await startProxied(operators.renderer, {}, (proxy) => proxy.inject({ path: 'configmaps', watch: true }, { mapEvent: () => undefined }));
+    const { line } = await startProxied(operators.renderer, {}, (proxy) =>
+      proxy.inject({ path: 'configmaps', watch: true }, { mapEvent: () => undefined }),
+    );
     await Promise.all(['a', 'b'].map((name) => widget(name, { maps: { m: { data: { by: name } } } })));
     const { key, err } = await line('failed');
     const { data, metadata } = await client.get(ConfigMap, at('m'));
-    expect(err).toMatchObject({ code: 'ALREADY_OWNED', message: expect.stringContaining(`another owner: Widget ${data.by}`) });
+    expect(err).toMatchObject({
+      code: 'ALREADY_OWNED',
+      message: expect.stringContaining(`another owner: Widget ${data.by}`),
+    });
     expect(metadata.ownerReferences.map(({ name }) => name)).toEqual([data.by]);
     expect(key).not.toMatch(`/${data.by}`);
   });
@@ -129,8 +136,19 @@ describe('status', () => {
     await client.patch(Widget, at('w'), { status: before }, { subresource: 'status' });
     const { settle } = start(operators.renderer);
     await settle();
-    const ready = { type: 'Ready', status: 'True', reason: 'Asked', message: '', observedGeneration: 1, lastTransitionTime: past };
-    expect((await client.get(Widget, at('w'))).status).toEqual({ kept: 1, nested: { a: 1 }, conditions: [theirs, ready] });
+    const ready = {
+      type: 'Ready',
+      status: 'True',
+      reason: 'Asked',
+      message: '',
+      observedGeneration: 1,
+      lastTransitionTime: past,
+    };
+    expect((await client.get(Widget, at('w'))).status).toEqual({
+      kept: 1,
+      nested: { a: 1 },
+      conditions: [theirs, ready],
+    });
 
     await edit('w', { ready: false, terminal: 'it is written after a throw too' });
     await settle();
@@ -176,9 +194,11 @@ describe("reading one's writes", () => {
     expect(await client.list(ConfigMap, { namespace })).toHaveLength(names.length);
   }
 
-  test('generateName makes no duplicate while child events lag by 3 s', () => expectOneChildEach(operators.spawning, {}, lagging));
+  test('generateName makes no duplicate while child events lag by 3 s', () =>
+    expectOneChildEach(operators.spawning, {}, lagging));
 
-  test('nor when the child is outside the selector', () => expectOneChildEach(operators.spawningOutside, {}, undefined));
+  test('nor when the child is outside the selector', () =>
+    expectOneChildEach(operators.spawningOutside, {}, undefined));
 
   test('nor when the answer to the create is lost', () =>
     expectOneChildEach(operators.spawning, {}, (proxy) => {
@@ -186,7 +206,8 @@ describe("reading one's writes", () => {
       proxy.inject({ method: 'POST', path: 'configmaps' }, { reset: 'after', times: 4 });
     }));
 
-  test('nor when the worker dies after the create', () => expectOneChildEach(operators.spawning, { crash: true }, lagging));
+  test('nor when the worker dies after the create', () =>
+    expectOneChildEach(operators.spawning, { crash: true }, lagging));
 
   test('updates and deletes are seen too, in the same run and in the next', async () => {
     const { widget, client, at, startProxied } = await workspace();
@@ -206,7 +227,10 @@ describe('finalizers', () => {
     expect((await line('ran')).finalizers).toEqual(['example.com/cleanup']);
     await client.delete(Widget, at('w'));
     await eventually(() => logged('failed').length >= 2);
-    expect(await client.get(Widget, at('w'))).toMatchObject({ metadata: { finalizers: ['example.com/cleanup'] }, status: { cleaning: true } });
+    expect(await client.get(Widget, at('w'))).toMatchObject({
+      metadata: { finalizers: ['example.com/cleanup'] },
+      status: { cleaning: true },
+    });
     await edit('w', { stuck: false });
     await eventually(async () => !(await client.get(Widget, at('w'))));
     expect(logged('ran')).toHaveLength(1);
@@ -225,8 +249,14 @@ describe('finalizers', () => {
       return (await client.get(Widget, at('w'))).metadata.finalizers;
     };
     const create = () => widget('w', {}, { finalizers: ['other.io/removed'] });
-    expect(await overtake(create, ['other.io/a', 'other.io/b'])).toEqual(['other.io/a', 'other.io/b', 'example.com/cleanup']);
-    expect(await overtake(() => client.delete(Widget, at('w')), ['other.io/b', 'example.com/cleanup'])).toEqual(['other.io/b']);
+    expect(await overtake(create, ['other.io/a', 'other.io/b'])).toEqual([
+      'other.io/a',
+      'other.io/b',
+      'example.com/cleanup',
+    ]);
+    expect(await overtake(() => client.delete(Widget, at('w')), ['other.io/b', 'example.com/cleanup'])).toEqual([
+      'other.io/b',
+    ]);
     expect(logged('cleaning up')).toHaveLength(1);
   });
 });
@@ -239,22 +269,36 @@ test('a run is retried after a throw, not after a TerminalError, and again after
   await widget('hopeless', { terminal: true });
   await widget('later', { requeueAfter: '50ms' });
   await settle();
-  const runs = (name) => logged('ran', ({ key }) => key === `${namespace}/${name}`).map(({ reasons, failures }) => `${reasons} ${failures}`);
+  const runs = (name) =>
+    logged('ran', ({ key }) => key === `${namespace}/${name}`).map(({ reasons, failures }) => `${reasons} ${failures}`);
   expect(runs('flaky')).toEqual(['changed 0', 'retry 1', 'retry 2']);
   expect(runs('hopeless')).toEqual(['changed 0']);
   expect(runs('later')).toEqual(['changed 0', 'requeue 0']);
   expect(manager.stats().controllers).toEqual([{ name: 'outcomes', reconciles: 6, errors: 3, pending: 0 }]);
   expect(new Set(logged('ran').map(({ reconcileId }) => reconcileId)).size).toBe(6);
-  expect(logged('failed')[0]).toMatchObject({ level: 'error', controller: 'outcomes', err: { stack: expect.stringContaining('reconcilers.js') } });
+  expect(logged('failed')[0]).toMatchObject({
+    level: 'error',
+    controller: 'outcomes',
+    err: { stack: expect.stringContaining('reconcilers.js') },
+  });
   expect(JSON.stringify(lines)).not.toContain('hunter2');
 });
 
 test('indexes, mappers, label lookups and transforms work together', async () => {
   const { widget, client, at, start } = await workspace();
-  for (const [name, tier] of [['z', 'web'], ['y', 'db'], ['x', 'web']]) {
+  for (const [name, tier] of [
+    ['z', 'web'],
+    ['y', 'db'],
+    ['x', 'web'],
+  ]) {
     await client.create(ConfigMap, { metadata: { ...at(name), labels: { tier } }, data: { k: 'long', l: 'long' } });
   }
-  for (const [name, secret] of [['b', 'one'], ['a', 'one'], ['c', 'two']]) await widget(name, { secret });
+  for (const [name, secret] of [
+    ['b', 'one'],
+    ['a', 'one'],
+    ['c', 'two'],
+  ])
+    await widget(name, { secret });
   const { settle, logged } = start(operators.lookups);
   await settle();
   await client.create(Secret, { metadata: at('one') });
@@ -268,7 +312,12 @@ test('indexes, mappers, label lookups and transforms work together', async () =>
 test('selectors choose the objects, and .deleted hears of a deletion but not of an object that left them', async () => {
   const { widget, client, at, start } = await workspace();
   const chosen = { labels: { chosen: 'yes' } };
-  await Promise.all([widget('deleted', {}, chosen), widget('leaves', {}, chosen), widget('excluded', {}, chosen), widget('plain')]);
+  await Promise.all([
+    widget('deleted', {}, chosen),
+    widget('leaves', {}, chosen),
+    widget('excluded', {}, chosen),
+    widget('plain'),
+  ]);
   const { settle, logged } = start(operators.selective);
   await settle();
   await client.delete(Widget, at('deleted'));
@@ -286,20 +335,26 @@ test('odd fields and integers past 2^53 come back unchanged from a cached read a
   await widget('w', spec);
   expect((await start(operators.roundTrip).line('ran')).type).toBe('bigint');
   expect(await client.get(Widget, at('w'))).toMatchObject({ metadata: { labels: { written: 'yes' } }, spec });
-  expect(await client.get(NetworkPolicy, at('policy'))).toMatchObject({ metadata: { labels: { written: 'yes' } }, spec: { ingress } });
+  expect(await client.get(NetworkPolicy, at('policy'))).toMatchObject({
+    metadata: { labels: { written: 'yes' } },
+    spec: { ingress },
+  });
 });
 
-test.each([0, 2])('with %i workers, setup gets the config and shares a once, and is disposed on each', async (workers) => {
-  const { widget, start } = await workspace();
-  await Promise.all(Array.from({ length: 8 }, (_, n) => widget(`w${n}`)));
-  const { settle, stop, logged } = start(operators.withSetup, { workers, config: { greeting: 'hello' } });
-  await settle();
-  await stop();
-  expect(new Set(logged('ran').map(({ greeting, shared }) => `${greeting} ${shared}`)).size).toBe(1);
-  expect(logged('ran')[0].greeting).toBe('hello');
-  expect(logged('ran').filter(({ threadId }) => threadId === 0)).toHaveLength(workers === 0 ? 8 : 0);
-  expect(logged('disposed')).toHaveLength(Math.max(1, workers));
-});
+test.each([0, 2])(
+  'with %i workers, setup gets the config and shares a once, and is disposed on each',
+  async (workers) => {
+    const { widget, start } = await workspace();
+    await Promise.all(Array.from({ length: 8 }, (_, n) => widget(`w${n}`)));
+    const { settle, stop, logged } = start(operators.withSetup, { workers, config: { greeting: 'hello' } });
+    await settle();
+    await stop();
+    expect(new Set(logged('ran').map(({ greeting, shared }) => `${greeting} ${shared}`)).size).toBe(1);
+    expect(logged('ran')[0].greeting).toBe('hello');
+    expect(logged('ran').filter(({ threadId }) => threadId === 0)).toHaveLength(workers === 0 ? 8 : 0);
+    expect(logged('disposed')).toHaveLength(Math.max(1, workers));
+  },
+);
 
 test('a source and the resync trigger runs, whatever the predicate says', async () => {
   const { widget, at, start } = await workspace();

@@ -9,8 +9,12 @@ import { Widget, widgetCrd } from './fixtures/widget.js';
 
 const WATCH = { path: 'widgets', watch: true };
 const STREAMING_LIST = { ...WATCH, query: { sendInitialEvents: 'true' } };
-const isPage = ({ path, watch, method, query }) => path.endsWith('widgets') && method === 'GET' && !watch && query.limit !== '1';
-const named = (name) => ({ key }) => key?.endsWith(`/${name}`);
+const isPage = ({ path, watch, method, query }) =>
+  path.endsWith('widgets') && method === 'GET' && !watch && query.limit !== '1';
+const named =
+  (name) =>
+  ({ key }) =>
+    key?.endsWith(`/${name}`);
 
 /** The cache equals a direct list, and each object was reconciled as it is now. It waits, and never forces a relist. */
 function converged({ logged }, client, namespace) {
@@ -26,7 +30,13 @@ function converged({ logged }, client, namespace) {
   }, 'the cache and the runs agree with the server');
 }
 
-async function watching({ options = {}, prepare = (_proxy) => {}, streamingLists = undefined as any, operator = observing, count = 3 } = {}) {
+async function watching({
+  options = {},
+  prepare = (_proxy) => {},
+  streamingLists = undefined as any,
+  operator = observing,
+  count = 3,
+} = {}) {
   const space = await workspace({ streamingLists });
   await space.widget('probe');
   for (let n = 0; n < count; n++) await space.widget(`w${n}`, { n });
@@ -46,7 +56,9 @@ describe('the first list', () => {
     await edit('w0', { n: 'changed' });
     await agree();
     expect(lists()).toBe(0);
-    expect(proxy.matching(WATCH).filter(({ status }) => status === 200)).toMatchObject([STREAMING_LIST.query].map((query) => ({ query })));
+    expect(proxy.matching(WATCH).filter(({ status }) => status === 200)).toMatchObject(
+      [STREAMING_LIST.query].map((query) => ({ query })),
+    );
   });
 
   test('it is paged where the server refuses to stream', async () => {
@@ -71,7 +83,9 @@ describe('the first list', () => {
     const { widget, start, cluster } = await workspace();
     for (let n = 0; n < 8; n++) await widget(`w${n}`);
     await using proxy = await startFaultProxy(cluster);
-    const expiry = proxy.inject((request) => isPage(request) && proxy.matching(isPage).length % 3 === 0, { status: 410 });
+    const expiry = proxy.inject((request) => isPage(request) && proxy.matching(isPage).length % 3 === 0, {
+      status: 410,
+    });
     const watch = { pageSize: 2, streamingLists: false, maxBackoff: 300 };
     const { logged, settle } = start(observing, { kubeConfig: proxy.kubeconfig, watch, workers: 0 });
     await eventually(() => expiry.hits >= 4);
@@ -148,7 +162,10 @@ describe('a watch', () => {
   });
 
   test('chunks of 1 to 7 bytes leave the text exact', async () => {
-    const { edit, agree, logged } = await watching({ count: 1, prepare: (proxy) => proxy.inject({ path: 'widgets' }, { chunkBytes: 7 }) });
+    const { edit, agree, logged } = await watching({
+      count: 1,
+      prepare: (proxy) => proxy.inject({ path: 'widgets' }, { chunkBytes: 7 }),
+    });
     const text = 'é中😀"\\\n\u2028'.repeat(5);
     await edit('w0', { text });
     await agree();
@@ -201,9 +218,15 @@ describe('a watch', () => {
 
 describe('a relist', () => {
   test('an expired token on page three infers no deletion', async () => {
-    const { watch, proxy, agree, logged, manager } = await watching({ streamingLists: false, options: { pageSize: 2 }, count: 7 });
+    const { watch, proxy, agree, logged, manager } = await watching({
+      streamingLists: false,
+      options: { pageSize: 2 },
+      count: 7,
+    });
     const first = proxy.matching(isPage).length;
-    const expiry = proxy.inject((request) => isPage(request) && (proxy.matching(isPage).length - first) % 3 === 0, { status: 410 });
+    const expiry = proxy.inject((request) => isPage(request) && (proxy.matching(isPage).length - first) % 3 === 0, {
+      status: 410,
+    });
     (await watch()).error(410);
     await eventually(() => expiry.hits >= 3);
     expect(manager.stats().cache.objects).toBe(8);
@@ -214,7 +237,9 @@ describe('a relist', () => {
   });
 
   test('one that is older than the cache takes nothing back', async () => {
-    const { watch, proxy, agree, logged, client, namespace, edit, widget, at, line } = await watching({ streamingLists: false });
+    const { watch, proxy, agree, logged, client, namespace, edit, widget, at, line } = await watching({
+      streamingLists: false,
+    });
     const stale = JSON.parse(await client.raw(`/apis/${Widget.apiVersion}/namespaces/${namespace}/widgets`));
     await edit('w0', { n: 'newer' });
     await client.delete(Widget, at('w1'));
@@ -238,7 +263,8 @@ test('a malformed object, and one that a predicate, mapper or transform throws o
   await agree();
   for (const name of ['mapper', 'fine']) await client.create(ConfigMap, { metadata: at(name) });
   await eventually(() => logged('ran', named('fine')).length === 2);
-  for (const name of ['predicate', 'transform', 'mapper']) expect((await line(`${name} failed`, named(name))).err.message).toBe(`${name} is bad`);
+  for (const name of ['predicate', 'transform', 'mapper'])
+    expect((await line(`${name} failed`, named(name))).err.message).toBe(`${name} is bad`);
   expect(logged('malformed')).toHaveLength(2);
 });
 

@@ -6,14 +6,21 @@ import typed from './fixtures/typed.ts';
 import unloadable from './fixtures/unloadable.js';
 import * as operators from './fixtures/unruly.js';
 
-const named = (name) => ({ key }) => key?.endsWith(`/${name}`);
+const named =
+  (name) =>
+  ({ key }) =>
+    key?.endsWith(`/${name}`);
 const shared = (length) => new Int32Array(new SharedArrayBuffer(length * 4));
 
 async function unruly(controller = {}, options = {}, operator = operators.plain) {
   const space = await workspace();
   const cells = shared(16);
   const release = () => Atomics.store(cells, 0, 1);
-  const run = space.start(operator, { config: { cells }, controller: { maxConcurrentReconciles: 8, ...controller }, ...options });
+  const run = space.start(operator, {
+    config: { cells },
+    controller: { maxConcurrentReconciles: 8, ...controller },
+    ...options,
+  });
   onTestFinished(() => void release());
   await run.settle();
   const restarts = () => run.manager.stats().workers.reduce((sum, worker) => sum + worker.restarts, 0);
@@ -28,7 +35,9 @@ describe('concurrency', () => {
   ])('maxConcurrentReconciles of %s lets %i runs wait at once', async (maxConcurrentReconciles, expected) => {
     const { widget, logged, release, settle, manager } = await unruly({ maxConcurrentReconciles });
     await Promise.all(Array.from({ length: expected + 3 }, (_, n) => widget(`w${n}`, { act: 'wait' })));
-    await eventually(() => logged('began').length >= expected && manager.stats().controllers[0].pending === expected + 3);
+    await eventually(
+      () => logged('began').length >= expected && manager.stats().controllers[0].pending === expected + 3,
+    );
     await sleep(100);
     expect(logged('began')).toHaveLength(expected);
     expect(new Set(logged('began').map(({ threadId }) => threadId)).size).toBe(Math.min(2, expected));
@@ -67,12 +76,17 @@ describe('concurrency', () => {
 });
 
 describe('a worker that dies', () => {
-  test.each(['exit', 'reject', 'spin', 'exitInOnce'])('after %s it is replaced, and its key runs again', async (act) => {
-    const { widget, line, restarts } = await unruly(act === 'spin' ? { reconcileTimeout: 1000, reconcileGracePeriod: 100 } : {});
-    await widget('w', { act, times: 1 });
-    expect(await line('ended')).toMatchObject({ value: 'made', reasons: ['retry'], failures: 1 });
-    await eventually(() => restarts() === 1);
-  });
+  test.each(['exit', 'reject', 'spin', 'exitInOnce'])(
+    'after %s it is replaced, and its key runs again',
+    async (act) => {
+      const { widget, line, restarts } = await unruly(
+        act === 'spin' ? { reconcileTimeout: 1000, reconcileGracePeriod: 100 } : {},
+      );
+      await widget('w', { act, times: 1 });
+      expect(await line('ended')).toMatchObject({ value: 'made', reasons: ['retry'], failures: 1 });
+      await eventually(() => restarts() === 1);
+    },
+  );
 
   test('an object that crashes every worker backs off alone, and the keys that shared its worker finish', async () => {
     const { widget, logged, release, line } = await unruly({}, { workers: 1 });
@@ -90,7 +104,10 @@ describe('a worker that dies', () => {
   test('with recoverPanic off it stops the manager', async () => {
     const { widget, running } = await unruly({ recoverPanic: false });
     await widget('w', { act: 'reject' });
-    await expect(running).rejects.toMatchObject({ code: 'WORKER_DIED', message: expect.stringMatching(/'plain'.*floating/) });
+    await expect(running).rejects.toMatchObject({
+      code: 'WORKER_DIED',
+      message: expect.stringMatching(/'plain'.*floating/),
+    });
   });
 
   test('at any instruction, it loses no key and lets none run twice at once', async () => {
@@ -157,7 +174,10 @@ describe('shutdown', () => {
     await line('began');
     await widget('heeds', { act: 'writeAfterAbort' });
     await line('began', named('heeds'));
-    await expect(stop()).rejects.toMatchObject({ code: 'SHUTDOWN_TIMEOUT', message: expect.stringContaining("controller 'plain'") });
+    await expect(stop()).rejects.toMatchObject({
+      code: 'SHUTDOWN_TIMEOUT',
+      message: expect.stringContaining("controller 'plain'"),
+    });
     expect(logged('aborted')).toMatchObject([{ reason: 'SHUTTING_DOWN' }]);
   });
 });
@@ -169,11 +189,18 @@ test("a user's own queue and rate limiter are used as given", async () => {
   const keys: string[] = [];
   const controller = {
     newQueue: () => ({ push: (key) => keys.push(key), pop: () => keys.sort((a, b) => a.localeCompare(b)).pop() }),
-    rateLimiter: { when: (key) => calls.push(`when ${key.at(-1)}`), forget: (key) => calls.push(`forget ${key.at(-1)}`) },
+    rateLimiter: {
+      when: (key) => calls.push(`when ${key.at(-1)}`),
+      forget: (key) => calls.push(`forget ${key.at(-1)}`),
+    },
   };
   const { logged, settle } = start(operators.plain, { workers: 1, config: { cells: shared(2) }, controller });
   await settle();
-  expect(logged('began').map(({ key }) => key.at(-1)).slice(0, 2)).toEqual(['c', 'b']);
+  expect(
+    logged('began')
+      .map(({ key }) => key.at(-1))
+      .slice(0, 2),
+  ).toEqual(['c', 'b']);
   expect(calls).toEqual(['when b', 'forget b']);
 });
 
@@ -184,7 +211,11 @@ test('a reconciler can be a .ts file', async () => {
 });
 
 test.each([
-  ['does not load in a worker', unloadable, /could not load the operator's module .*unloadable\.js: Cannot find module .*no-such-file/],
+  [
+    'does not load in a worker',
+    unloadable,
+    /could not load the operator's module .*unloadable\.js: Cannot find module .*no-such-file/,
+  ],
   ['differs between threads', operators.differing, /same operator on every thread\. The main thread has main \(/],
   ['has a setup that throws', operators.failingSetup, /setup of controller 'failing-setup' failed: no database/],
   ['has a setup that exits', operators.exitingSetup, /Workers keep dying while they load .*unruly\.js/],

@@ -15,7 +15,12 @@ const kind = { apiVersion: 'v1', kind: 'Thing' };
 
 async function store({ maxBytes = 2 ** 30, readers = 0 } = {}) {
   const heap = new HeapWriter(maxBytes, readers);
-  const cache = new ObjectCache(heap, kind, {}, createLogger('error', (line) => expect.fail(line)));
+  const cache = new ObjectCache(
+    heap,
+    kind,
+    {},
+    createLogger('error', (line) => expect.fail(line)),
+  );
   cache.indexes.push(defineIndex(kind, 'tags', (object: any) => object.tags));
   const changes: string[] = [];
   const partition = new Partition('', cache);
@@ -51,7 +56,15 @@ function seeded(seed) {
 
 test('gets and lookups by namespace, owner and index agree with a plain map, and an empty store takes no room', async () => {
   const few = fc.array(fc.constantFrom('x', 'y', 'é'), { maxLength: 3 });
-  const step = fc.record({ deleted: fc.boolean(), name: fc.nat(25), namespace: fc.constantFrom('a', 'b'), uid: fc.constantFrom('1', '1', '2'), owners: few, tags: few, size: fc.nat(900) });
+  const step = fc.record({
+    deleted: fc.boolean(),
+    name: fc.nat(25),
+    namespace: fc.constantFrom('a', 'b'),
+    uid: fc.constantFrom('1', '1', '2'),
+    owners: few,
+    tags: few,
+    size: fc.nat(900),
+  });
   const property = fc.asyncProperty(fc.array(step, { maxLength: 200, size: 'max' }), async (steps) => {
     const { heap, reader, partition, event, next, cache } = await store();
     const model = new Map<string, any>();
@@ -67,7 +80,9 @@ test('gets and lookups by namespace, owner and index agree with a plain map, and
     }
     const agree = (term, where) => {
       const versions = (objects) => objects.map(({ metadata }) => metadata.resourceVersion).sort();
-      expect(versions(reader.list({ term }).map((json) => JSON.parse(json)))).toEqual(versions([...model.values()].filter(where)));
+      expect(versions(reader.list({ term }).map((json) => JSON.parse(json)))).toEqual(
+        versions([...model.values()].filter(where)),
+      );
     };
     agree(undefined, () => true);
     agree(namespaceTerm('a'), ({ metadata }) => metadata.namespace === 'a');
@@ -90,7 +105,11 @@ test('memory stays flat under endless churn, while names, owners and sizes keep 
     for (let n = 0; n < 400; n++) {
       const ownerReferences = [{ uid: `o${round}-${n}`, name: 'o' }];
       const pad = '.'.repeat(((round * 137) % 3000) + roll(200));
-      event(false, { name: `${round}-${n}`, resourceVersion: String(next()), ownerReferences }, { pad, tags: [`t${round}`] });
+      event(
+        false,
+        { name: `${round}-${n}`, resourceVersion: String(next()), ownerReferences },
+        { pad, tags: [`t${round}`] },
+      );
       event(true, { name: `${round - 1}-${n}`, resourceVersion: String(next()) });
       cache.settle();
     }
@@ -149,7 +168,8 @@ test('a reader that died inside a read holds memory back only until it is forgot
 test('a full cache says which option to raise', async () => {
   const { event, next } = await store({ maxBytes: 2 ** 21 });
   const fill = () => {
-    for (let n = 0; n < 3; n++) event(false, { name: `n${n}`, resourceVersion: String(next()) }, { pad: '.'.repeat(1e6) });
+    for (let n = 0; n < 3; n++)
+      event(false, { name: `n${n}`, resourceVersion: String(next()) }, { pad: '.'.repeat(1e6) });
   };
   expect(fill).toThrow(/limit of 2 MiB\. Raise cache\.maxBytes/);
 });
@@ -165,21 +185,32 @@ test('a relist gives the adds, updates and deletes, and a name made again is a d
 
 test('a late event or a stale list takes no object back, brings none back and deletes none', async () => {
   const { list, event, partition, watchChanges } = await store();
-  await list('20', [{ name: 'a', resourceVersion: '15' }, { name: 'b', resourceVersion: '16' }]);
+  await list('20', [
+    { name: 'a', resourceVersion: '15' },
+    { name: 'b', resourceVersion: '16' },
+  ]);
   const changes = watchChanges();
   event(false, { name: 'a', resourceVersion: '9' });
   event(true, { name: 'a', resourceVersion: '10' });
   event(false, { name: 'deleted-earlier', resourceVersion: '11' });
   partition.bookmark('12');
   expect(partition.version).toBe('20');
-  expect(list('12', [{ name: 'a', resourceVersion: '9' }, { name: 'deleted-earlier', resourceVersion: '11' }])).toBeUndefined();
+  expect(
+    list('12', [
+      { name: 'a', resourceVersion: '9' },
+      { name: 'deleted-earlier', resourceVersion: '11' },
+    ]),
+  ).toBeUndefined();
   expect(changes()).toEqual([]);
   expect(partition.version).toBeUndefined();
 });
 
 test('once the server is known to have gone back, its list is the truth', async () => {
   const { list, partition, watchChanges } = await store();
-  await list('20', [{ name: 'a', resourceVersion: '15' }, { name: 'b', resourceVersion: '16' }]);
+  await list('20', [
+    { name: 'a', resourceVersion: '15' },
+    { name: 'b', resourceVersion: '16' },
+  ]);
   const changes = watchChanges();
   expect(partition.agreesWith('12')).toBe(false);
   await list('12', [{ name: 'a', resourceVersion: '9' }]);

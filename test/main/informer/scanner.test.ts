@@ -52,7 +52,10 @@ function write(value, dice) {
     place: roll(),
     json: `${gap()}${write(key, dice)}${gap()}:${gap()}${write(item, dice)}${gap()}`,
   }));
-  return `{${members.sort((a, b) => a.place - b.place).map(({ json }) => json).join()}}`;
+  return `{${members
+    .sort((a, b) => a.place - b.place)
+    .map(({ json }) => json)
+    .join()}}`;
 }
 
 function expectScanned(bytes, start, end, source, keep) {
@@ -60,7 +63,9 @@ function expectScanned(bytes, start, end, source, keep) {
   const expected = JSON.parse(JSON.stringify(source));
   if (!keep) delete expected.metadata.managedFields;
   expect(JSON.parse(stored.json)).toEqual(expected);
-  expect(FIELDS.map((_, field) => stored.value(field))).toEqual(FIELDS.map((name) => expected.metadata[name] ?? undefined));
+  expect(FIELDS.map((_, field) => stored.value(field))).toEqual(
+    FIELDS.map((name) => expected.metadata[name] ?? undefined),
+  );
   const { name, namespace } = expected.metadata;
   expect(stored.key).toBe(namespace ? `${namespace}/${name}` : name);
   heap.free(stored.address);
@@ -68,24 +73,30 @@ function expectScanned(bytes, start, end, source, keep) {
 
 test('a watch stream gives what JSON.parse gives, wherever its chunks end', () => {
   const event = fc.record({ type: fc.constantFrom('ADDED', 'MODIFIED', 'DELETED'), object });
-  const property = fc.property(fc.array(event, { maxLength: 4 }), dice, fc.boolean(), fc.constantFrom(7, 1000), (events, dice, keep, most) => {
-    const stream = Buffer.from(events.map((each) => `${write(each, dice)}\n`).join(''));
-    const left = [...events];
-    const splitter = new EventSplitter(
-      (type, bytes, start, end) => {
-        const expected = left.shift()!;
-        expect(type).toBe(expected.type);
-        expectScanned(bytes, start, end, expected.object, keep);
-      },
-      (error) => expect.fail(String(error)),
-    );
-    for (let at = 0; at < stream.length; ) {
-      const chunk = Buffer.from(stream.subarray(at, (at += 1 + (dice.next().value % most))));
-      splitter.push(chunk);
-      chunk.fill(0);
-    }
-    expect(left).toEqual([]);
-  });
+  const property = fc.property(
+    fc.array(event, { maxLength: 4 }),
+    dice,
+    fc.boolean(),
+    fc.constantFrom(7, 1000),
+    (events, dice, keep, most) => {
+      const stream = Buffer.from(events.map((each) => `${write(each, dice)}\n`).join(''));
+      const left = [...events];
+      const splitter = new EventSplitter(
+        (type, bytes, start, end) => {
+          const expected = left.shift()!;
+          expect(type).toBe(expected.type);
+          expectScanned(bytes, start, end, expected.object, keep);
+        },
+        (error) => expect.fail(String(error)),
+      );
+      for (let at = 0; at < stream.length;) {
+        const chunk = Buffer.from(stream.subarray(at, (at += 1 + (dice.next().value % most))));
+        splitter.push(chunk);
+        chunk.fill(0);
+      }
+      expect(left).toEqual([]);
+    },
+  );
   fc.assert(property, { seed: 2, numRuns: 300 });
 });
 
@@ -104,7 +115,9 @@ test('an object that is cut anywhere in its metadata is refused, without quoting
   const bytes = Buffer.from('{"data":{"k":"hunter2\\""},"metadata":{"labels":{"a":[1,true]},"name":"n"}');
   const used = heap.usedBytes;
   for (let end = 0; end < bytes.length; end++) {
-    expect(() => new Scanner(heap, false).scan(bytes, 0, end)).toThrow(/^The API server sent malformed JSON: [a-z ,:{]+$/);
+    expect(() => new Scanner(heap, false).scan(bytes, 0, end)).toThrow(
+      /^The API server sent malformed JSON: [a-z ,:{]+$/,
+    );
   }
   expect(heap.usedBytes).toBe(used);
 });
@@ -113,7 +126,10 @@ test.each(['{"type":"ADDED"}', '{"type":"NEW","object":{}}', 'nonsense', '{"type
   'the malformed line %s is reported, and the next event arrives',
   (line) => {
     const seen: string[] = [];
-    const splitter = new EventSplitter((type) => seen.push(type), () => seen.push('malformed'));
+    const splitter = new EventSplitter(
+      (type) => seen.push(type),
+      () => seen.push('malformed'),
+    );
     splitter.push(Buffer.from(`${line}\n\r\n{"type":"BOOKMARK","object":{}}\r\n`));
     expect(seen).toEqual(['malformed', 'BOOKMARK']);
   },

@@ -39,7 +39,10 @@ test('pauses are jittered, and never shorter than Retry-After', () => {
 test('a slow list that keeps failing still backs off', () => {
   const { next } = planner();
   const slow = { lasted: 60_000, resumable: false };
-  expect([next('failed', slow), next('failed', slow)]).toEqual([['stream-list', 0], ['stream-list', 1000]]);
+  expect([next('failed', slow), next('failed', slow)]).toEqual([
+    ['stream-list', 0],
+    ['stream-list', 1000],
+  ]);
 });
 
 test('a silent watch is resumed at once, and now and then the server is asked whether it went back', () => {
