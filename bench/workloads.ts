@@ -14,6 +14,7 @@ export const WORKLOADS: Record<string, () => Promise<Workload>> = {
   'main-thread': async () => (await import('./operators/main-thread.ts')).mainThread,
   scale: async () => (await import('./operators/scale.ts')).scale,
   paths: async () => (await import('./operators/paths.ts')).paths,
+  admit: async () => (await import('./admit/admit.ts')).admit,
   takeover: async () => (await import('./replicas/workloads.ts')).takeover,
   replicas: async () => (await import('./replicas/workloads.ts')).replicas,
 

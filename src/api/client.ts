@@ -79,6 +79,8 @@ export type MergePatch<T> = T extends readonly (infer Item)[]
     ? { [Field in keyof T]?: MergePatch<T[Field]> | null } & { [directive: `$${string}`]: unknown }
     : T;
 
+/** Lets an object whose type is an interface be written as a kind that has no static type. */
+type Untyped<T> = string extends keyof T ? KubeObject : never;
 /** A call on the object itself, or on a subresource that has the object's type. */
 type Whole<Options> = Options & { subresource?: 'status'; metadataOnly?: false };
 /** A call on a subresource such as `scale`, `eviction` or `token`, which has a type of its own. */
@@ -88,26 +90,30 @@ type MetadataOnly<Options> = Options & { metadataOnly: true };
 /** Live calls to the API server. Objects are wire JSON, with `bigint` for integers past 2^53. */
 export interface KubeClient {
   /** Gives `undefined` if there is no such object. */
-  get<T>(kind: Kind<T>, ref: ObjectRef, options?: Whole<GetOptions>): Promise<T | undefined>;
+  get<T = Unstructured>(kind: Kind<T>, ref: ObjectRef, options?: Whole<GetOptions>): Promise<T | undefined>;
   get(kind: Kind<unknown>, ref: ObjectRef, options: MetadataOnly<GetOptions>): Promise<KubeObject | undefined>;
   get(kind: Kind<unknown>, ref: ObjectRef, options: GetOptions): Promise<Unstructured | undefined>;
 
   /** One consistent snapshot, fetched in pages. */
-  list<T>(kind: Kind<T>, options?: Whole<ListOptions>): Promise<T[]>;
+  list<T = Unstructured>(kind: Kind<T>, options?: Whole<ListOptions>): Promise<T[]>;
   list(kind: Kind<unknown>, options: ListOptions): Promise<KubeObject[]>;
 
   /** Like `list`, holding one page at a time. Throws a 410 if the snapshot expires before the last page. */
-  pages<T>(kind: Kind<T>, options?: Whole<ListOptions>): AsyncIterable<Page<T>>;
+  pages<T = Unstructured>(kind: Kind<T>, options?: Whole<ListOptions>): AsyncIterable<Page<T>>;
   pages(kind: Kind<unknown>, options: ListOptions): AsyncIterable<Page<KubeObject>>;
 
-  create<T>(kind: Kind<T>, object: NoInfer<Draft<T>>, options?: Whole<WriteOptions>): Promise<T>;
+  create<T = Unstructured>(
+    kind: Kind<T>,
+    object: NoInfer<Draft<T> | Untyped<T>>,
+    options?: Whole<WriteOptions>,
+  ): Promise<T>;
   create(kind: Kind<unknown>, object: Draft<Unstructured>, options: Part<WriteOptions>): Promise<Unstructured>;
 
   /** Replaces the object, unless it has changed since its `resourceVersion`. */
-  update<T>(kind: Kind<T>, object: NoInfer<T>, options?: Whole<WriteOptions>): Promise<T>;
+  update<T = Unstructured>(kind: Kind<T>, object: NoInfer<T | Untyped<T>>, options?: Whole<WriteOptions>): Promise<T>;
   update(kind: Kind<unknown>, object: object, options: Part<WriteOptions>): Promise<Unstructured>;
 
-  patch<T>(
+  patch<T = Unstructured>(
     kind: Kind<T>,
     ref: ObjectRef,
     patch: NoInfer<MergePatch<T>> | JsonPatch,
@@ -116,7 +122,11 @@ export interface KubeClient {
   patch(kind: Kind<unknown>, ref: ObjectRef, patch: object, options: Part<PatchOptions>): Promise<Unstructured>;
 
   /** Server-side apply. */
-  apply<T>(kind: Kind<T>, object: NoInfer<Draft<T>>, options?: Whole<ApplyOptions>): Promise<T>;
+  apply<T = Unstructured>(
+    kind: Kind<T>,
+    object: NoInfer<Draft<T> | Untyped<T>>,
+    options?: Whole<ApplyOptions>,
+  ): Promise<T>;
   apply(kind: Kind<unknown>, object: Draft<Unstructured>, options: Part<ApplyOptions>): Promise<Unstructured>;
 
   /** Gives `false` if there was no such object. Finalizers may keep the object for a while. */

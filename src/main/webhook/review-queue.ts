@@ -12,6 +12,7 @@ const SHARE_OF_TIMEOUT = 0.95;
 const STUCK_MS = 1000;
 /** How long a request that was on a dead worker has the next worker to itself. */
 const ALONE_MS = 250;
+const MAX_TRIES = 4;
 const RESTART_BACKOFF = { initial: 100, max: 5000 };
 
 export interface ReviewQueueOptions extends AdmissionWorkerOptions {
@@ -25,6 +26,8 @@ interface Review {
   respond: ((reply: Reply) => void) | undefined;
   /** How many workers it has been sent to. */
   tries: number;
+  /** Orders the sendings. 0 while it is on no worker. */
+  turn: number;
   onSettled?: () => void;
 }
 
@@ -41,6 +44,7 @@ export class ReviewQueue {
   /** Whether the worker takes new requests. */
   #serving = false;
   #lastId = 0;
+  #lastTurn = 0;
 
   constructor(options: ReviewQueueOptions) {
     this.#options = options;
@@ -58,7 +62,7 @@ export class ReviewQueue {
     const id = ++this.#lastId;
     const ms = this.#options.webhooks[webhook].timeout * SHARE_OF_TIMEOUT;
     const timer = setTimeout(this.#expire, ms, id);
-    this.#open.set(id, { question: [id, webhook, monotonicNow() + ms, body], timer, respond, tries: 0 });
+    this.#open.set(id, { question: [id, webhook, monotonicNow() + ms, body], timer, respond, tries: 0, turn: 0 });
     // Requests that arrive in one turn of the event loop share a message.
     if (this.#unsent.push(id) === 1) setImmediate(this.#flush);
   }
@@ -87,7 +91,10 @@ export class ReviewQueue {
   };
 
   #send(reviews: Review[]): void {
-    for (const review of reviews) review.tries++;
+    for (const review of reviews) {
+      review.tries++;
+      review.turn = ++this.#lastTurn;
+    }
     if (reviews.length > 0) this.#worker!.ask(reviews.map(({ question }) => question));
   }
 
@@ -119,10 +126,7 @@ export class ReviewQueue {
       this.#serving = false;
       if (signal.aborted) return;
       if (failures === 0) log.error({ err: cause }, 'The admission worker died, and is being replaced');
-      const victims = [...this.#open.values()].filter(({ tries }) => tries > 0);
-      for (const { question, tries } of victims) {
-        if (tries > 1) this.#settle(question[0], refusal(500, 'The handler ended its thread'));
-      }
+      const victims = this.#collectVictims();
       await sleep(pauseAfter(failures, RESTART_BACKOFF, Math.random()), undefined, { signal }).catch(() => {});
       if (signal.aborted) return;
 
@@ -137,6 +141,18 @@ export class ReviewQueue {
         await worker.stop(STUCK_MS);
       }
     }
+  }
+
+  /** The requests to try again, with the likeliest culprit first. One is blamed when it has ended a worker by itself. */
+  #collectVictims(): Review[] {
+    const victims = [...this.#open.values()].filter(({ tries }) => tries > 0).sort((a, b) => b.turn - a.turn);
+    const aboard = victims.filter(({ turn }) => turn > 0);
+    for (const review of aboard) {
+      review.turn = 0;
+      const blamed = review.tries >= (aboard.length === 1 ? 2 : MAX_TRIES);
+      if (blamed) this.#settle(review.question[0], refusal(500, 'The handler ended its thread'));
+    }
+    return victims;
   }
 
   /** One of these may be what ended the last worker. Each goes alone, so that it cannot take the others with it. */
