@@ -14,6 +14,7 @@ export type FindingCode =
   | 'ALTERNATIVES'
   | 'METADATA'
   | 'TOO_DEEP'
+  | 'TOO_MANY'
   | 'SERVER';
 
 export type FieldPath = (string | number)[];

@@ -6,7 +6,7 @@ import type { ClusterSchemas } from './cluster-schemas.ts';
 import { isObject, reportType, type JsonObject } from './json-value.ts';
 import { kindKey, type Catalog, type KindSchema } from './kind-schema.ts';
 import { nearest } from './nearest.ts';
-import { formatPath, Report, type FindingCode, type Problem } from './report.ts';
+import { count, formatPath, Report, type FindingCode, type Problem } from './report.ts';
 
 export interface Finding {
   code: FindingCode;
@@ -112,7 +112,7 @@ export class Validator {
     }
     if (schema.builtIn || report.skippedCel)
       outcome.unchecked = unchecked(schema.builtIn ? 'BUILT_IN_RULES' : 'CEL_RULES');
-    if (report.problems.length > 1) outcome.problems = withoutEchoes(report.problems);
+    if (report.problems.length > 1) outcome.problems = capped(withoutEchoes(report.problems));
     return outcome;
   }
 
@@ -179,4 +179,13 @@ function withoutEchoes(problems: Problem[]): Problem[] {
     if (code === 'REQUIRED' && misspelt.has(formatPath(keys))) return false;
     return keys.every((_, depth) => (mistyped.get(formatPath(keys.slice(0, depth + 1))) ?? problem) === problem);
   });
+}
+
+const MAX_FINDINGS = 100;
+
+/** No one reads more for one object, and finding the line of each costs a search among its siblings. */
+function capped(problems: Problem[]): Problem[] {
+  if (problems.length <= MAX_FINDINGS) return problems;
+  const message = `has ${count(problems.length - MAX_FINDINGS, 'more finding')}`;
+  return [...problems.slice(0, MAX_FINDINGS), { code: 'TOO_MANY', keys: [], message }];
 }

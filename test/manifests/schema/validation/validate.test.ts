@@ -75,6 +75,11 @@ describe('built-in kinds', () => {
     expect(JSON.stringify(findings)).not.toMatch(/hunter2|20240229/);
   });
 
+  test('findings past the first hundred of an object are counted', async () => {
+    const { findings } = await validate(pod({ args: Array(130).fill(1) }));
+    expect(findings.slice(99)).toMatchObject([{ code: 'TYPE' }, { code: 'TOO_MANY', message: 'has 30 more findings' }]);
+  });
+
   test('the items of a list are checked', async () => {
     const list = { apiVersion: 'v1', kind: 'ConfigMapList', items: [{ metadata: { name: 'a' } }, { metadata: {} }] };
     expect((await validate(list)).findings).toMatchObject([{ index: 1, path: 'metadata.name' }]);
