@@ -15,7 +15,7 @@ export type { FieldSelector, LabelSelector } from './api/selector.ts';
 export { defineIndex } from './api/cache.ts';
 export type { Cache, CacheQuery, Index, MapperCache } from './api/cache.ts';
 export type { BaseContext, Context, ControllerHandle, ManagerHandle, ReconcileResult } from './api/context.ts';
-export type { SetupContext, StatusWriter } from './api/context.ts';
+export type { EventType, SetupContext, StatusWriter } from './api/context.ts';
 export type { ControllerOptions, KeyQueue } from './api/controller-options.ts';
 export { controller } from './api/controller.ts';
 export type { Controller, ControllerBuilder, Source } from './api/controller.ts';
@@ -35,3 +35,4 @@ export type {
   MutationOptions,
   Webhook,
 } from './api/webhook.ts';
+export type { MetricsRegistry } from './api/metrics.ts';

@@ -6,3 +6,5 @@ export { shutdownSignal } from './main/manager/shutdown-signal.ts';
 export type { ManagerStats } from './main/manager/stats.ts';
 export type { LeaderElectionOptions, ShardingOptions } from './main/election/options.ts';
 export type { WebhookOptions } from './main/webhook/options.ts';
+export type { EndpointOptions, HealthOptions } from './main/telemetry/options.ts';
+export type { Endpoints } from './main/telemetry/telemetry.ts';

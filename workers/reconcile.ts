@@ -7,6 +7,7 @@ import type { WorkerApi, WorkerTask } from '../src/shared/pool-messages.ts';
 import { serve } from '../src/shared/rpc.ts';
 import { PullLoop } from './reconcile/pull-loop.ts';
 import { Thread } from './reconcile/thread.ts';
+import { flushSpans } from './reconcile/tracing.ts';
 import { WorkerController } from './reconcile/worker-controller.ts';
 
 /** Lasts as long as the worker. With `workers: 0` it runs on the main thread, which passes its own operator. */
@@ -38,7 +39,9 @@ export default async function work(task: WorkerTask, inline?: Operator): Promise
       stop,
       abort: (id, ticket) => loop.abort(id, ticket),
       runAssigned: (id, ticket, seat) => loop.runAssigned(id, ticket, seat),
+      metrics: async () => (await operator)?.metrics?.getMetricsAsJSON() ?? [],
       async close() {
+        await flushSpans().catch((err: unknown) => thread.log.warn({ err }, 'Could not export the last spans'));
         await Promise.all([...controllers.keys()].map(stop));
         resolve();
       },

@@ -25,6 +25,8 @@ export interface StatusWriter<T> {
   removeCondition(type: string): void;
 }
 
+export type EventType = 'Normal' | 'Warning';
+
 /** A controller that was added to a running manager. */
 export interface ControllerHandle<Data = unknown> {
   readonly name: string;
@@ -72,6 +74,11 @@ export interface Context<
     body: Draft<ObjectOf<K>> & { metadata: { name: string } },
   ) => Promise<ObjectOf<K>>;
   readonly status: StatusWriter<T>;
+  /**
+   * Records a Kubernetes Event about the object, in the background, and never throws. `reason` is one word in
+   * UpperCamelCase. Repeats raise the count of one Event.
+   */
+  readonly event: (type: EventType, reason: string, message: string) => void;
 }
 
 export interface SetupContext<Config = unknown> {

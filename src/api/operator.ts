@@ -1,5 +1,6 @@
 import { type Controller, isController, outlineOf } from './controller.ts';
 import { ConfigError } from './errors.ts';
+import type { MetricsRegistry } from './metrics.ts';
 import { checkOptions } from './options.ts';
 import { isPermission, type Permission } from './permission.ts';
 import { checkWebhooks, type Webhook } from './webhook.ts';
@@ -25,12 +26,15 @@ export interface OperatorParts<Config> {
   controllers?: readonly Controller<Config>[];
   factories?: readonly ControllerFactory<never, Config>[];
   webhooks?: readonly Webhook<Config>[];
+  /** A prom-client registry. Every thread's copy of it is merged into /metrics. */
+  metrics?: MetricsRegistry;
   /** From `allow()`: what factories, runnables and webhooks need in the RBAC that `kubeloom generate` writes. */
   permissions?: readonly Permission[];
 }
 
 /** `Config` is what its controllers need in the manager's `config` option. */
-export interface Operator<Config = never> extends Required<OperatorParts<Config>> {
+export interface Operator<Config = never> extends Required<Omit<OperatorParts<Config>, 'metrics'>> {
+  readonly metrics?: MetricsRegistry;
   /** The module that every thread imports. */
   readonly url: string;
 }
@@ -44,15 +48,18 @@ export function defineOperator<Config = unknown>(url: string, parts: OperatorPar
     controllers: 'object',
     factories: 'object',
     webhooks: 'object',
+    metrics: 'object',
     permissions: 'object',
   });
-  const { controllers = [], factories = [], webhooks = [], permissions = [] } = parts;
+  const { controllers = [], factories = [], webhooks = [], permissions = [], metrics } = parts;
+  if (metrics && typeof metrics.getMetricsAsJSON !== 'function')
+    throw new ConfigError('defineOperator: metrics must be a prom-client registry');
   if (!controllers.every(isController)) throw new ConfigError('defineOperator: controllers come from controller()');
   if (!permissions.every(isPermission)) throw new ConfigError('defineOperator: permissions come from allow()');
   checkWebhooks(webhooks);
   const repeated = factories.find(({ name }, at) => factories.findIndex((other) => other.name === name) !== at);
   if (repeated) throw new ConfigError(`defineOperator: two factories are named '${repeated.name}'`);
-  return Object.freeze({ url, controllers, factories, webhooks, permissions });
+  return Object.freeze({ url, controllers, factories, webhooks, permissions, metrics });
 }
 
 export const isOperator = (value: unknown): value is Operator =>

@@ -1,6 +1,8 @@
 // What crosses between the main thread and the reconcile workers, apart from shared memory.
 import type { MessagePort } from 'node:worker_threads';
+import type { EventType } from '../api/context.ts';
 import type { Kind } from '../api/kind.ts';
+import type { MetricFamily } from '../api/metrics.ts';
 import type { StoreAddress } from './controller-cache.ts';
 import type { LogLevel } from './logger.ts';
 import type { OnceMemory } from './once.ts';
@@ -21,6 +23,7 @@ export interface ThreadSettings {
   /** For calls outside a run. */
   namespace: string;
   rateLimit: SharedArrayBuffer | undefined;
+  requestCounts: SharedArrayBuffer;
   once: OnceMemory;
 }
 
@@ -73,8 +76,19 @@ export interface Report {
   deletionHandled?: boolean;
 }
 
+/** One call of `event`, with the gate slot and epoch of its run. */
+export interface EventNotice {
+  involvedObject: { apiVersion: string; kind: string; name: string; namespace?: string; uid: string };
+  component: string;
+  type: EventType;
+  reason: string;
+  message: string;
+  slot: number;
+  epoch: number;
+}
+
 /** A string is a log line. */
-export type Notice = string | Report;
+export type Notice = string | Report | EventNotice;
 
 export interface AddedController {
   id: number;
@@ -91,6 +105,8 @@ export interface WorkerApi {
   abort(controller: number, ticket: number): void;
   /** The main thread has taken this seat and ticket for the worker. */
   runAssigned(controller: number, ticket: number, seat: number): void;
+  /** What the operator's registry holds on this thread. */
+  metrics(): Promise<readonly MetricFamily[]>;
   /** Stops every controller, and ends the task. */
   close(): Promise<void>;
 }

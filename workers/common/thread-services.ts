@@ -7,6 +7,7 @@ import { Transport } from '../../src/client/transport.ts';
 import { OnceScope } from '../../src/shared/once.ts';
 import type { MainApi, ThreadSettings } from '../../src/shared/pool-messages.ts';
 import { SharedRateLimit } from '../../src/shared/rate-limit.ts';
+import { RequestCounts } from '../../src/shared/request-counts.ts';
 import { type Call, connect } from '../../src/shared/rpc.ts';
 
 /** What a worker of any sort needs to run an operator's code: the main thread, `once` and the API server. */
@@ -16,7 +17,7 @@ export class ThreadServices {
   readonly #transport: Transport;
   readonly #discovery: Discovery;
 
-  constructor(task: ThreadSettings & { requests: MessagePort }) {
+  constructor(task: ThreadSettings & { requests: MessagePort; place?: number }) {
     this.once = new OnceScope(task.once);
     this.main = connect(task.requests);
     const ask = (rejected?: Connection): Promise<Connection> =>
@@ -24,6 +25,7 @@ export class ThreadServices {
     this.#transport = new Transport({
       source: { get: ask, refresh: ask },
       timeout: task.requestTimeout,
+      onResponse: new RequestCounts(task.requestCounts, task.place ?? 'admission').count,
       rateLimit: task.rateLimit && new SharedRateLimit(task.rateLimit),
     });
     this.#discovery = new Discovery(this.#transport, this.once);

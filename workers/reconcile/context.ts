@@ -9,6 +9,7 @@ import { reasonsIn, type Trigger } from '../../src/api/trigger.ts';
 import { type ListArguments, toQuery } from '../../src/shared/controller-cache.ts';
 import type { AddedController } from '../../src/shared/pool-messages.ts';
 import { applyChild, type Body } from './children.ts';
+import { recordEvent } from './events.ts';
 import type { Run } from './run.ts';
 import { PendingStatus } from './status.ts';
 import type { Subject } from './subject.ts';
@@ -31,6 +32,11 @@ export class RunContext implements Context {
   get status(): Context['status'] {
     const subject = this.#need('status');
     return (subject.status ??= new PendingStatus(this.#run, subject)).writer;
+  }
+
+  get event(): Context['event'] {
+    const subject = this.#need('event');
+    return (type, reason, message) => recordEvent(this.#run, subject, type, reason, message);
   }
 
   get cache(): Cache {

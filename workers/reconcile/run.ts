@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { Span } from '@opentelemetry/api';
 import type { KubeClient } from '../../src/api/client.ts';
 import type { Context, ReconcileResult } from '../../src/api/context.ts';
 import { toMilliseconds } from '../../src/api/duration.ts';
@@ -15,6 +16,7 @@ import { addFinalizers, finalizerStep, removeFinalizer } from './finalizers.ts';
 import { KeyRecord } from './key-record.ts';
 import { OwnView } from './own-view.ts';
 import type { Subject } from './subject.ts';
+import { isTracing, traceFailure, traceRun } from './tracing.ts';
 import type { WorkerController } from './worker-controller.ts';
 
 const ABORTS: Record<AbortCause, [code: string, message: string]> = {
@@ -38,6 +40,7 @@ export class Run {
   #view: OwnView | undefined;
   #client: KubeClient | undefined;
   #log: Logger | undefined;
+  #span: Span | undefined;
   #abort: AbortController | undefined;
   #writes: Set<Promise<unknown>> | undefined;
   #ended = false;
@@ -72,7 +75,16 @@ export class Run {
   }
 
   get log(): Logger {
-    return (this.#log ??= this.controller.log.child({ key: this.key, reconcileId: randomUUID() }));
+    return (this.#log ??= this.controller.log.child({
+      key: this.key,
+      reconcileId: randomUUID(),
+      traceId: this.#span?.spanContext().traceId,
+    }));
+  }
+
+  /** Whether it was aborted and has yet to end. Afterwards its ticket may be another run's. */
+  get aborted(): boolean {
+    return !this.#ended && this.controller.lane.abortCause(this.#ticket) !== undefined;
   }
 
   get signal(): AbortSignal {
@@ -110,7 +122,12 @@ export class Run {
   }
 
   /** Never rejects. Gives nothing for a success that leaves nothing to remember. */
-  async execute(): Promise<Report | undefined> {
+  execute(): Promise<Report | undefined> {
+    return isTracing() ? traceRun(this, this.#execute.bind(this)) : this.#execute();
+  }
+
+  async #execute(span?: Span): Promise<Report | undefined> {
+    this.#span = span;
     const { id, lane, thread } = this.controller;
     const { slot, epoch } = this.order;
     if (!isGateOpen(thread.gate, slot, epoch)) return { controller: id, ticket: this.#ticket, result: 'undone' };
@@ -132,6 +149,7 @@ export class Run {
     const cause = lane.abortCause(this.#ticket);
     if (cause) result = cause === 'timeout' ? 'timeout' : 'undone';
     else if (result === 'error' && !isGateOpen(thread.gate, slot, epoch)) result = 'undone';
+    if (span && ['error', 'terminal', 'timeout'].includes(result)) traceFailure(span, failure);
     if (result === 'error') this.log.error({ err: failure }, 'The reconcile failed, and will be retried');
     if (result === 'terminal') this.log.error({ err: failure }, 'The reconcile failed, and will not be retried');
     if (result === 'timeout') this.log.error({ err: failure }, 'The reconcile timed out, and will be retried');

@@ -3,6 +3,7 @@ import { isWhole } from '../../src/api/declaration.ts';
 import type { Condition, KubeObject } from '../../src/api/object.ts';
 import { parseJson, stringifyJson } from '../../src/client/json.ts';
 import { createMergePatch } from '../../src/manifests/patch/merge-patch.ts';
+import { clip } from '../../src/shared/clip.ts';
 import { digest } from './key-record.ts';
 import type { Run } from './run.ts';
 import { editSubject, type Subject } from './subject.ts';
@@ -10,7 +11,7 @@ import { editSubject, type Subject } from './subject.ts';
 type Status = Record<string, unknown> & { conditions?: Condition[] };
 type Wanted = Pick<Condition, 'status' | 'reason' | 'message'>;
 
-/** The API server's limit for a condition's message. */
+/** The API server's limit for a condition's message. A longer one would make it refuse the whole status. */
 const MAX_MESSAGE = 32_768;
 
 const statusOf = (object: KubeObject): Status => (object as { status?: Status }).status ?? {};
@@ -32,7 +33,7 @@ export class PendingStatus {
     condition: (type, status, { reason, message = '' }) => {
       this.#run.checkAlive();
       const text = status === 'Unknown' ? status : status ? 'True' : 'False';
-      this.#conditions.set(type, { status: text, reason, message: clip(message) });
+      this.#conditions.set(type, { status: text, reason, message: clip(message, MAX_MESSAGE) });
     },
     removeCondition: (type) => {
       this.#run.checkAlive();
@@ -99,10 +100,4 @@ export class PendingStatus {
     }
     return [...merged.values()];
   }
-}
-
-/** A message that is too long would make the server refuse the whole status. */
-function clip(message: string): string {
-  if (Buffer.byteLength(message) <= MAX_MESSAGE) return message;
-  return `${Buffer.from(message).toString('utf8', 0, MAX_MESSAGE - 6)}…`;
 }

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, ConfigError, hasStatus, isNotFound, KubeloomError, messageOf } from '../../api/errors.ts';
 import type { Logger } from '../../api/logger.ts';
 import type { ConnectionSource } from '../../client/connection.ts';
+import type { TransportOptions } from '../../client/transport.ts';
 import { LEADER_SLOT, monotonicNow, type Gate } from '../../shared/gate.ts';
 import { Candidate } from './candidate.ts';
 import type { Action, LeaseWrite, WriteResult } from './claim.ts';
@@ -25,6 +26,7 @@ export interface ElectionContext {
   credentials: ConnectionSource & { namespace: string };
   log: Logger;
   holder: Holder;
+  onResponse?: TransportOptions['onResponse'];
 }
 
 /** Answers that say that the request is wrong, not that the server is unwell. */
@@ -58,7 +60,11 @@ export class Campaign {
     this.#holder = context.holder;
     this.#log = context.log.child({ identity });
     this.#namespace = settings.namespace ?? context.credentials.namespace;
-    this.#api = new LeaseApi(context.credentials, this.#namespace, settings.renewDeadline / 2);
+    this.#api = new LeaseApi(
+      { source: context.credentials, onResponse: context.onResponse },
+      this.#namespace,
+      settings.renewDeadline / 2,
+    );
     this.#candidate = new Candidate(settings, identity, replica);
     this.#onFirstAttempt = onFirstAttempt;
   }

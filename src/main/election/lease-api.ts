@@ -1,7 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { ApiError, KubeloomError } from '../../api/errors.ts';
-import type { ConnectionSource } from '../../client/connection.ts';
-import { Transport, type Request } from '../../client/transport.ts';
+import { Transport, type Request, type TransportOptions } from '../../client/transport.ts';
 import type { LeaseWrite } from './claim.ts';
 import type { Lease } from './lease.ts';
 
@@ -20,16 +19,16 @@ const METHODS = { create: 'POST', update: 'PUT', delete: 'DELETE' } as const;
 
 /** One namespace's Leases, on connections that no other traffic and no rate limit can hold up. */
 export class LeaseApi {
-  readonly #source: ConnectionSource;
+  readonly #options: TransportOptions;
   readonly #path: string;
   readonly #timeout: number;
   #transport: Transport;
 
-  constructor(source: ConnectionSource, namespace: string, timeout: number) {
-    this.#source = source;
+  constructor(options: TransportOptions, namespace: string, timeout: number) {
+    this.#options = options;
     this.#path = `/apis/coordination.k8s.io/v1/namespaces/${encodeURIComponent(namespace)}/leases`;
     this.#timeout = timeout;
-    this.#transport = new Transport({ source });
+    this.#transport = new Transport(options);
   }
 
   /** Has no selector, because a Lease that client-go made has no label of ours. */
@@ -76,7 +75,7 @@ export class LeaseApi {
     } catch (error) {
       // What silenced one connection has probably silenced the others, and there is no time to try each in turn.
       if (error instanceof KubeloomError && error.code === 'TIMEOUT' && transport === this.#transport) {
-        this.#transport = new Transport({ source: this.#source });
+        this.#transport = new Transport(this.#options);
         void transport.close();
       }
       throw error;

@@ -123,6 +123,7 @@ export class ControllerSet {
   #create(registration: Registration, engine: Engine): RunningController {
     const controller = new RunningController(registration, engine);
     this.running.set(registration.id, controller);
+    engine.observe(controller);
     return controller;
   }
 

@@ -10,15 +10,17 @@ import { Gate } from '../../shared/gate.ts';
 import { HeapWriter } from '../../shared/heap-writer.ts';
 import { createOnceMemory, OnceScope } from '../../shared/once.ts';
 import { type MainApi, type ManagerApi, NO_SLOT, type ThreadSettings } from '../../shared/pool-messages.ts';
+import { RequestCounts } from '../../shared/request-counts.ts';
 import { checkGate } from '../../shared/write-check.ts';
 import type { Credentials } from '../credentials/credentials.ts';
 import type { Coordinator } from '../election/coordinator.ts';
 import { InformerRegistry } from '../informer/registry.ts';
 import { inlineHost, threadHost } from '../pool/host.ts';
 import { WorkerPool } from '../pool/worker-pool.ts';
+import { EventWriter } from '../telemetry/event-writer.ts';
 import { Webhooks } from '../webhook/webhooks.ts';
 import type { ManagerOptions, ManagerSettings } from './options.ts';
-import type { ControllerEnvironment, Tenure } from './running-controller.ts';
+import type { ControllerEnvironment, RunningController, Tenure } from './running-controller.ts';
 
 export interface EngineOptions {
   operator: Operator;
@@ -29,6 +31,8 @@ export interface EngineOptions {
   api: ManagerApi;
   log: Logger;
   writeLog: (line: string) => void;
+  /** Gets each controller before its first run. */
+  observe: (controller: RunningController) => void;
   fail: (error: unknown) => void;
 }
 
@@ -45,22 +49,34 @@ export class Engine implements ControllerEnvironment {
   readonly tenures: Map<number, Tenure> = new Map([[NO_SLOT, { epoch: 1, wonAt: -Infinity }]]);
   readonly fail: (error: unknown) => void;
   readonly credentials: Credentials;
+  readonly requests: RequestCounts;
+  readonly events: EventWriter;
+  readonly observe: EngineOptions['observe'];
   readonly #transport: Transport;
   readonly #discovery: Discovery;
 
-  constructor({ operator, options, settings, credentials, coordinator, api, log, writeLog, fail }: EngineOptions) {
+  constructor(given: EngineOptions) {
+    const { operator, options, settings, credentials, coordinator, api, log, writeLog, fail } = given;
     const { workers, rateLimit, requestTimeout, logLevel } = settings;
     const places = Math.max(1, workers);
     const once = createOnceMemory();
     const bells = Bells.create(places);
     const heap = (this.heap = new HeapWriter(settings.maxCacheBytes, places));
+    this.requests = RequestCounts.create(places);
+    this.observe = given.observe;
     this.log = log;
     this.fail = fail;
     this.credentials = credentials;
     this.election = coordinator;
     this.gate = coordinator?.gate ?? Gate.create(1);
+    this.events = new EventWriter({ source: credentials, onResponse: this.requests.count }, this.gate, log);
     this.once = new OnceScope(once);
-    const transport = (this.#transport = new Transport({ source: credentials, timeout: requestTimeout, rateLimit }));
+    const transport = (this.#transport = new Transport({
+      source: credentials,
+      timeout: requestTimeout,
+      onResponse: this.requests.count,
+      rateLimit,
+    }));
     const discovery = (this.#discovery = new Discovery(transport, this.once));
     this.registry = new InformerRegistry(
       { heap, transport, discovery, settings: settings.watch, log, fail },
@@ -74,6 +90,7 @@ export class Engine implements ControllerEnvironment {
       requestTimeout,
       namespace: credentials.namespace,
       rateLimit: rateLimit?.buffer,
+      requestCounts: this.requests.buffer,
       once,
     };
     const connection: MainApi['connection'] = (rejected) =>
@@ -102,6 +119,7 @@ export class Engine implements ControllerEnvironment {
       bells,
       log,
       writeLog,
+      recordEvent: this.events.record,
     });
   }
 
@@ -119,6 +137,6 @@ export class Engine implements ControllerEnvironment {
   /** `patience` is how long workers get to dispose of what their setups made. */
   async stop(patience: number): Promise<void> {
     await this.pool.stop(patience);
-    await Promise.all([this.registry.stop(), this.#transport.close()]);
+    await Promise.all([this.registry.stop(), this.#transport.close(), this.events.close()]);
   }
 }

@@ -12,6 +12,7 @@ import { within } from '../../shared/within.ts';
 import { loadCredentials } from '../credentials/credentials.ts';
 import { Coordinator, type Holder } from '../election/coordinator.ts';
 import { LogWriter } from '../telemetry/log-writer.ts';
+import { type Endpoints, Telemetry } from '../telemetry/telemetry.ts';
 import { ControllerSet } from './controller-set.ts';
 import { Engine } from './engine.ts';
 import { type ManagerOptions, type ManagerSettings, managerSettings } from './options.ts';
@@ -25,6 +26,7 @@ type OptionsFor<Config> = undefined extends Config
 
 /** How long aborted runs get to end, and workers to dispose of what their setups made, once there is no time left. */
 const LAST_CHANCE_MS = 1000;
+const EVENT_FLUSH_MS = 1000;
 const FIRST_ATTEMPT_MS = 1000;
 const HANDOVER_POLL_MS = 100;
 
@@ -32,6 +34,9 @@ const HANDOVER_POLL_MS = 100;
 export class Manager<Config = unknown> implements ManagerHandle {
   /** Resolves once the caches have synced and the workers are up, on a standby too. Rejects if the manager stops first. */
   readonly ready: Promise<void>;
+  /** Where `metrics` and `health` are served. It resolves at the very start of `run`. */
+  readonly endpoints: Promise<Endpoints>;
+  readonly #telemetry: Telemetry;
   readonly #operator: Operator;
   readonly #options: ManagerOptions;
   readonly #settings: ManagerSettings;
@@ -63,6 +68,18 @@ export class Manager<Config = unknown> implements ManagerHandle {
     this.#log = createLogger(this.#settings.logLevel, this.#writeLog);
     this.ready = new Promise((resolve, reject) => (this.#settleReady = { resolve, reject }));
     this.ready.catch(() => {});
+    this.#telemetry = new Telemetry({
+      settings: this.#settings.telemetry,
+      idleTimeout: this.#settings.watch.idleTimeout,
+      registry: operator.metrics,
+      log: this.#log,
+      state: () => ({
+        phase: this.#drained ? 'stopping' : this.#synced ? 'running' : 'starting',
+        engine: this.#engine,
+        controllers: [...this.#controllers.running.values()],
+      }),
+    });
+    this.endpoints = this.#telemetry.endpoints;
   }
 
   /**
@@ -118,6 +135,7 @@ export class Manager<Config = unknown> implements ManagerHandle {
     for (const { dispatcher } of this.#controllers.running.values()) dispatcher.stop();
     await this.#engine?.webhooks?.stop(remaining);
     await this.#engine?.stop(clean && this.#synced ? remaining() : LAST_CHANCE_MS);
+    await this.#telemetry.stop();
     this.#settleReady.reject(this.#failure?.error ?? shuttingDown());
     if (this.#engine) this.#log.info('Stopped');
     await this.#logWriter.close();
@@ -127,6 +145,7 @@ export class Manager<Config = unknown> implements ManagerHandle {
   async #start(): Promise<void> {
     const { signal } = this.#stopping;
     const coordinator = this.#coordinator;
+    await this.#telemetry.start();
     if (signal.aborted) return;
     const credentials = await loadCredentials(this.#options);
     if (signal.aborted) return;
@@ -139,11 +158,13 @@ export class Manager<Config = unknown> implements ManagerHandle {
       api: this.#controllers.api,
       log: this.#log,
       writeLog: this.#writeLog,
+      observe: this.#telemetry.observe,
       fail: this.#fail,
     }));
     const elect = (): void => {
       const holder = this.#holder(engine);
-      this.#election = coordinator?.run({ credentials, log: this.#log, holder }, signal).catch(this.#fail);
+      const onResponse = engine.requests.count;
+      this.#election = coordinator?.run({ credentials, log: this.#log, holder, onResponse }, signal).catch(this.#fail);
     };
     const synced = this.#controllers.start(engine);
     synced.catch(this.#fail);
@@ -236,7 +257,12 @@ export class Manager<Config = unknown> implements ManagerHandle {
       this.#controllers.drain(),
       this.#runnables.stop('leader', this.#failure?.error ?? shuttingDown()),
     ]);
-    if (await within(this.#settings.shutdownTimeout, work)) return true;
+    if (await within(this.#settings.shutdownTimeout, work)) {
+      // Events need the Lease, which is released next.
+      this.#engine?.pool.readNotices();
+      if (this.#engine) await within(EVENT_FLUSH_MS, this.#engine.events.flush());
+      return true;
+    }
     this.#timedOut();
     for (const { dispatcher } of this.#controllers.running.values()) dispatcher.abortAll('shutdown');
     return within(LAST_CHANCE_MS, work);

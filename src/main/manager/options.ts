@@ -17,6 +17,7 @@ import type { CoordinatorOptions } from '../election/options.ts';
 import type { WatchSettings } from '../informer/reflector.ts';
 import { defaultPoolSize } from '../pool/size.ts';
 import { type WebhookOptions, type WebhookSettings, webhookSettings } from '../webhook/options.ts';
+import { type TelemetryOptions, type TelemetrySettings, telemetrySettings } from '../telemetry/options.ts';
 import { controllerSettings } from './controller-settings.ts';
 
 export interface WatchOptions {
@@ -32,7 +33,7 @@ export interface WatchOptions {
   maxBackoff?: Duration;
 }
 
-export interface ManagerOptions<Config = unknown> extends CredentialsOptions, CoordinatorOptions {
+export interface ManagerOptions<Config = unknown> extends CredentialsOptions, CoordinatorOptions, TelemetryOptions {
   /** By default, the CPUs that the container may use. 0 runs reconcilers on the main thread, for a debugger. */
   workers?: number;
   /** Data for the controllers' `.setup`. Each worker gets a structured clone. */
@@ -66,6 +67,7 @@ export interface ManagerSettings {
   watch: WatchSettings;
   webhooks: WebhookSettings | undefined;
   logLevel: LogLevel;
+  telemetry: TelemetrySettings;
 }
 
 const TYPES = {
@@ -84,6 +86,8 @@ const TYPES = {
   watch: 'object',
   webhooks: 'any',
   log: 'object',
+  metrics: 'object',
+  health: 'object',
 } as const;
 
 export function managerSettings(operator: Operator, options: ManagerOptions): ManagerSettings {
@@ -111,6 +115,7 @@ export function managerSettings(operator: Operator, options: ManagerOptions): Ma
     watch: watchSettings(options.watch ?? {}),
     webhooks: webhookSettings(operator, options.webhooks),
     logLevel: level,
+    telemetry: telemetrySettings(options),
   };
 }
 

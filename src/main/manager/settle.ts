@@ -7,7 +7,7 @@ const POLL_MS = 5;
 
 /** Resolves after a round in which the caches caught up with the server and that brought no new work. */
 export async function settle(
-  { registry }: Engine,
+  { registry, pool, events }: Engine,
   controllers: ReadonlyMap<number, RunningController>,
   horizon: number,
   signal: AbortSignal,
@@ -22,6 +22,8 @@ export async function settle(
   for (let before; before !== added() && !signal.aborted;) {
     while (!all().every(isQuiet) && !signal.aborted) await sleep(POLL_MS);
     before = added();
+    pool.readNotices();
+    await events.written();
     const since = monotonicNow();
     await Promise.all(registry.informers.map((informer) => informer.freshen(since)));
   }

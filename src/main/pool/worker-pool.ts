@@ -5,7 +5,7 @@ import type { Bells } from '../../shared/bells.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { monotonicNow } from '../../shared/gate.ts';
 import { reclaimOnce } from '../../shared/once.ts';
-import type { ControllerSpec, MainApi, Notice, PoolSettings, Report } from '../../shared/pool-messages.ts';
+import type { ControllerSpec, EventNotice, MainApi, Notice, PoolSettings, Report } from '../../shared/pool-messages.ts';
 import { isThreadGone } from '../../shared/rpc.ts';
 import { within } from '../../shared/within.ts';
 import { pauseAfter } from '../informer/watch-plan.ts';
@@ -29,6 +29,7 @@ export interface PoolOptions {
   api: Omit<MainApi, 'hello'>;
   log: Logger;
   writeLog: (line: string) => void;
+  recordEvent: (event: EventNotice) => void;
 }
 
 interface Place {
@@ -117,6 +118,11 @@ export class WorkerPool {
     for (const client of this.#clients.values()) client.pump();
   }
 
+  /** Takes what the workers have posted, without waiting for the event loop. */
+  readNotices(): void {
+    for (const worker of this.workers) worker.readNotices();
+  }
+
   /** Lets the workers dispose of what their setups made, for `patience` ms at most, then ends them. */
   async stop(patience: number): Promise<void> {
     this.#stopping.abort();
@@ -137,11 +143,14 @@ export class WorkerPool {
   }
 
   async #supervise(host: Host, at: number): Promise<void> {
-    const { settings, api, heap, log, writeLog } = this.#options;
+    const { settings, api, heap, log, writeLog, recordEvent } = this.#options;
     const { signal } = this.#stopping;
     const place = this.places[at];
-    const onNotice = (notice: Notice): void =>
-      typeof notice === 'string' ? writeLog(notice) : this.#clients.get(notice.controller)?.onReport(notice);
+    const onNotice = (notice: Notice): void => {
+      if (typeof notice === 'string') writeLog(notice);
+      else if ('ticket' in notice) this.#clients.get(notice.controller)?.onReport(notice);
+      else recordEvent(notice);
+    };
     for (let shortLives = 0; !signal.aborted; place.restarts++) {
       const bornAt = monotonicNow();
       const id = ++this.#lastId * this.places.length + at;

@@ -1,0 +1,103 @@
+import { groupKind } from '../../api/kind.ts';
+import type { MetricFamily, MetricSample } from '../../api/metrics.ts';
+import { monotonicNow } from '../../shared/gate.ts';
+import type { Informer } from '../informer/informer.ts';
+import type { Engine } from '../manager/engine.ts';
+import type { Worker } from '../pool/worker.ts';
+import { counter, gauge } from './exposition.ts';
+import { Histogram } from './histogram.ts';
+
+/** Rare enough to cost an idle process nothing that shows. */
+const LOOP_SAMPLE_MS = 250;
+const LOOP_BUCKETS = [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
+
+/** The process, its threads, its caches and its Leases. Nothing here waits for a worker. */
+export class EngineMetrics {
+  readonly #loopDelay = new Histogram(LOOP_BUCKETS);
+  readonly #timer: NodeJS.Timeout;
+  /** By place, over all the workers that it has had. */
+  readonly #busyMs: number[] = [];
+  readonly #countedMs = new WeakMap<Worker, number>();
+
+  constructor() {
+    let last = performance.now();
+    this.#timer = setInterval(() => {
+      const now = performance.now();
+      this.#loopDelay.observe(Math.max(0, now - last - LOOP_SAMPLE_MS) / 1000);
+      last = now;
+    }, LOOP_SAMPLE_MS);
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  collect(engine: Engine | undefined): MetricFamily[] {
+    const { user, system } = process.cpuUsage();
+    const busy = performance.eventLoopUtilization().active / 1000;
+    return [
+      counter('process_cpu_seconds_total', 'CPU time of all threads.', (user + system) / 1e6),
+      gauge('process_resident_memory_bytes', 'Resident memory of all threads.', process.memoryUsage.rss()),
+      gauge('process_start_time_seconds', 'When the process started.', performance.timeOrigin / 1000),
+      counter('kubeloom_main_busy_seconds_total', 'Time for which the main thread was not idle.', busy),
+      this.#loopDelay.family('kubeloom_main_loop_delay_seconds', "How late the main thread's timers were."),
+      ...(engine ? [...this.#workerFamilies(engine), ...cacheFamilies(engine), ...serverFamilies(engine)] : []),
+    ];
+  }
+
+  #workerFamilies({ pool: { places } }: Engine): MetricFamily[] {
+    const each = (valueOf: (place: (typeof places)[number], at: number) => number): MetricSample[] =>
+      places.map((place, at) => ({ labels: { worker: at }, value: valueOf(place, at) }));
+    const busy = each(({ worker }, at) => this.#busy(worker, at) / 1000);
+    const reconciles = each((place) => place.reconciles);
+    const restarts = each((place) => place.restarts);
+    return [
+      counter('kubeloom_worker_busy_seconds_total', 'Time for which the worker was not idle.', busy),
+      counter('kubeloom_worker_reconciles_total', 'Runs that ended on the worker.', reconciles),
+      counter('kubeloom_worker_restarts_total', 'Times that the worker was replaced.', restarts),
+    ];
+  }
+
+  #busy(worker: Worker | undefined, at: number): number {
+    this.#busyMs[at] ??= 0;
+    if (!worker?.thread) return this.#busyMs[at];
+    const counted = this.#countedMs.get(worker) ?? 0;
+    // A thread that has exited reads as 0.
+    const active = Math.max(counted, worker.thread.performance.eventLoopUtilization().active);
+    this.#countedMs.set(worker, active);
+    return (this.#busyMs[at] += active - counted);
+  }
+}
+
+/** A kind has several informers if it is declared with different selectors. */
+function cacheFamilies({ registry, heap }: Engine): MetricFamily[] {
+  const byKind = new Map<string, Informer[]>();
+  for (const informer of registry.informers) {
+    const kind = groupKind(informer.kind);
+    byKind.set(kind, [...(byKind.get(kind) ?? []), informer]);
+  }
+  const each = (valueOf: (informers: Informer[]) => number): MetricSample[] =>
+    [...byKind].map(([kind, informers]) => ({ labels: { kind }, value: valueOf(informers) }));
+  const now = monotonicNow();
+  const objects = each((all) => all.reduce((sum, { cache }) => sum + cache.store.size, 0));
+  const up = each((all) => Number(all.every(({ synced, problem }) => synced && problem === undefined)));
+  const silence = each((all) => Math.max(0, ...all.map(({ heardAt }) => now - heardAt)) / 1000);
+  return [
+    gauge('kubeloom_cache_objects', 'Objects in the cache.', objects),
+    gauge('kubeloom_cache_bytes', 'Memory that the cache uses.', heap.usedBytes),
+    gauge('kubeloom_watch_up', '1 if the kind has synced and its watches work.', up),
+    gauge('kubeloom_watch_silence_seconds', "Time since the kind's quietest watch heard from the server.", silence),
+  ];
+}
+
+function serverFamilies({ requests, election }: Engine): MetricFamily[] {
+  const sent = requests.totals().map(({ method, status, count }) => ({
+    labels: { code: status || '<error>', method, host: requests.host },
+    value: count,
+  }));
+  const leases = election?.held().map(({ lease, held }) => ({ labels: { name: lease }, value: Number(held) })) ?? [];
+  return [
+    counter('rest_client_requests_total', 'Requests to the API server, from all threads.', sent),
+    gauge('leader_election_master_status', '1 if this replica holds the Lease.', leases),
+  ];
+}
