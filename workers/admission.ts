@@ -26,8 +26,10 @@ export default function work(task: AdmissionTask, inline?: Operator): void {
     for (const question of questions) void reviewer.review(question).then((reply) => answer(question[0], reply));
   });
 
+  let operator = inline;
   const api: AdmissionApi = {
-    start: async () => reviewer.start(inline ?? (await importOperator(task.url, task.outline))),
+    start: async () => reviewer.start((operator ??= await importOperator(task.url, task.outline))),
+    metrics: async () => operator?.metrics?.getMetricsAsJSON() ?? [],
     ping: () => {},
     close: () => reviewer.close(),
   };

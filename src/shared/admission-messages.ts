@@ -1,6 +1,6 @@
 // What crosses between the webhook server and the admission worker.
 import type { MessagePort } from 'node:worker_threads';
-import type { ThreadSettings } from './pool-messages.ts';
+import type { ThreadApi, ThreadSettings } from './pool-messages.ts';
 
 export interface AdmissionTask extends ThreadSettings {
   /** Serves the AdmissionApi. */
@@ -11,7 +11,7 @@ export interface AdmissionTask extends ThreadSettings {
   reviews: MessagePort;
 }
 
-export interface AdmissionApi {
+export interface AdmissionApi extends ThreadApi {
   /** Loads the operator and runs each webhook's setup. */
   start(): Promise<void>;
   ping(): void;

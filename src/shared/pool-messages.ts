@@ -96,7 +96,13 @@ export interface AddedController {
   data: unknown;
 }
 
-export interface WorkerApi {
+/** What a worker of any sort answers. */
+export interface ThreadApi {
+  /** What the operator's registry holds on this thread. */
+  metrics(): Promise<readonly MetricFamily[]>;
+}
+
+export interface WorkerApi extends ThreadApi {
   /** Runs the controller's setup, then takes its work. */
   start(spec: ControllerSpec): Promise<void>;
   /** The controller has no run left. */
@@ -105,8 +111,6 @@ export interface WorkerApi {
   abort(controller: number, ticket: number): void;
   /** The main thread has taken this seat and ticket for the worker. */
   runAssigned(controller: number, ticket: number, seat: number): void;
-  /** What the operator's registry holds on this thread. */
-  metrics(): Promise<readonly MetricFamily[]>;
   /** Stops every controller, and ends the task. */
   close(): Promise<void>;
 }

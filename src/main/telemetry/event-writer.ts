@@ -83,7 +83,8 @@ export class EventWriter {
     if (series.name) {
       const patch = { body: JSON.stringify(latest), contentType: 'application/merge-patch+json', beforeSend };
       try {
-        return void (await this.#transport.request({ method: 'PATCH', path: `${path}/${series.name}`, ...patch }));
+        await this.#transport.request({ method: 'PATCH', path: `${path}/${series.name}`, ...patch });
+        return;
       } catch (error) {
         // Events expire after an hour, and a create whose answer was lost may not have happened.
         if (!isNotFound(error)) throw error;

@@ -104,9 +104,13 @@ export class Telemetry {
   }
 
   async #scrape(): Promise<Answer> {
-    const users = (await this.#userMetrics?.collect(this.#observed.state().engine?.pool.workers ?? [])) ?? [];
+    const users = (await this.#userMetrics?.collect(this.#observed.state().engine)) ?? [];
     const { engine, controllers } = this.#current();
-    const ours = [...this.#controllerMetrics.collect(controllers), ...this.#engineMetrics!.collect(engine)];
+    const ours = [
+      ...this.#controllerMetrics.collect(controllers),
+      ...this.#engineMetrics!.collect(engine),
+      ...(engine?.webhooks?.metrics.collect() ?? []),
+    ];
     const taken = new Set(ours.map(({ name }) => name));
     const body = formatFamilies([...ours, ...users.filter(({ name }) => !taken.has(name))]);
     return { status: 200, type: CONTENT_TYPE, body };

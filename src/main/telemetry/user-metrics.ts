@@ -1,11 +1,19 @@
 import type { Logger } from '../../api/logger.ts';
 import type { MetricFamily, MetricSample, MetricsRegistry } from '../../api/metrics.ts';
+import type { ThreadApi } from '../../shared/pool-messages.ts';
 import { isThreadGone } from '../../shared/rpc.ts';
 import { within } from '../../shared/within.ts';
-import type { Worker } from '../pool/worker.ts';
+import type { Engine } from '../manager/engine.ts';
 import { sumFamilies } from './exposition.ts';
 
 const PATIENCE_MS = 250;
+
+/** A reconcile worker, which has a place, or the admission worker. */
+interface Source {
+  readonly place?: number;
+  readonly ended: Promise<unknown>;
+  call(method: 'metrics'): ReturnType<ThreadApi['metrics']>;
+}
 
 interface Snapshot {
   families: readonly MetricFamily[];
@@ -21,7 +29,7 @@ const addsUp = ({ type }: MetricFamily, { labels }: MetricSample): boolean =>
 export class UserMetrics {
   readonly #registry: MetricsRegistry;
   readonly #log: Logger;
-  readonly #snapshots = new Map<Worker | 'main', Snapshot>();
+  readonly #snapshots = new Map<Source | 'main', Snapshot>();
   /** What dead workers had counted. */
   #retired: MetricFamily[] = [];
 
@@ -30,17 +38,18 @@ export class UserMetrics {
     this.#log = log;
   }
 
-  async collect(workers: readonly Worker[]): Promise<MetricFamily[]> {
-    // With `workers: 0` the worker has no thread, and its registry is the main thread's.
-    const threads = ['main' as const, ...workers.filter(({ thread }) => thread)];
+  async collect(engine: Engine | undefined): Promise<MetricFamily[]> {
+    // With `workers: 0` the workers have no threads, and their registry is the main thread's.
+    const workers = engine?.pool.workers.filter(({ thread }) => thread) ?? [];
+    const threads = ['main' as const, ...workers, engine?.webhooks?.thread ?? []].flat();
     await within(PATIENCE_MS, Promise.all(threads.map((thread) => this.#ask(thread))));
     const families = [...this.#snapshots.values()].flatMap((snapshot) => snapshot.families);
     return sumFamilies([...families, ...this.#retired]);
   }
 
-  #ask(thread: Worker | 'main'): Promise<void> {
+  #ask(thread: Source | 'main'): Promise<void> {
     const snapshot = this.#snapshots.get(thread) ?? this.#follow(thread);
-    const name = thread === 'main' ? thread : thread.place;
+    const name = thread === 'main' ? thread : (thread.place ?? 'admission');
     const read = async (): Promise<void> => {
       const answer = await (thread === 'main' ? this.#registry.getMetricsAsJSON() : thread.call('metrics'));
       snapshot.families = answer
@@ -62,7 +71,7 @@ export class UserMetrics {
       .finally(() => (snapshot.asking = undefined)));
   }
 
-  #follow(thread: Worker | 'main'): Snapshot {
+  #follow(thread: Source | 'main'): Snapshot {
     const snapshot: Snapshot = { families: [], asking: undefined };
     this.#snapshots.set(thread, snapshot);
     if (thread === 'main') return snapshot;

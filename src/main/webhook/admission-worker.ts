@@ -21,7 +21,7 @@ export interface AdmissionWorkerOptions {
 export class AdmissionWorker {
   /** Resolves with the cause, once it runs no more code and all its answers are in. */
   readonly ended: Promise<unknown>;
-  readonly #call: Call<AdmissionApi>;
+  readonly call: Call<AdmissionApi>;
   readonly #reviews = new MessageChannel();
   readonly #kill = new AbortController();
   #checking = false;
@@ -31,7 +31,7 @@ export class AdmissionWorker {
     const onMessage = (message: string | Answer[]): void =>
       typeof message === 'string' ? options.writeLog(message) : message.forEach(onAnswer);
     serve({ connection: options.connection }, requests.port1);
-    this.#call = connect(commands.port1);
+    this.call = connect(commands.port1);
     reviews.port1.on('message', onMessage);
 
     const task = { ...options.settings, commands: commands.port2, requests: requests.port2, reviews: reviews.port2 };
@@ -46,7 +46,7 @@ export class AdmissionWorker {
 
   async start(): Promise<void> {
     try {
-      await this.#call('start');
+      await this.call('start');
     } catch (error) {
       if (!isThreadGone(error)) throw error;
       const cause = await this.ended;
@@ -62,7 +62,7 @@ export class AdmissionWorker {
   async killIfStuck(ms: number): Promise<void> {
     if (this.#checking) return;
     this.#checking = true;
-    const pong = this.#call('ping').catch(() => {});
+    const pong = this.call('ping').catch(() => {});
     // The second wait lets an answer in that arrived while the main thread itself was held up.
     if (!(await within(ms, pong)) && !(await within(0, pong)))
       this.#kill.abort(new Error('A handler blocked the thread'));
@@ -73,7 +73,7 @@ export class AdmissionWorker {
   async stop(patience: number): Promise<void> {
     await within(
       patience,
-      this.#call('close').catch(() => {}),
+      this.call('close').catch(() => {}),
     );
     this.#kill.abort();
     await this.ended;

@@ -50,6 +50,10 @@ export class ReviewQueue {
     this.#options = options;
   }
 
+  get worker(): AdmissionWorker | undefined {
+    return this.#worker;
+  }
+
   /** Rejects if the first worker cannot start. Later ones are tried until one does. */
   async start(): Promise<void> {
     const worker = this.#spawn();

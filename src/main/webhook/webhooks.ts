@@ -6,6 +6,8 @@ import { ConfigError, messageOf } from '../../api/errors.ts';
 import { webhookManifests } from '../../manifests/webhooks.ts';
 import { within } from '../../shared/within.ts';
 import type { Credentials } from '../credentials/credentials.ts';
+import { WebhookMetrics } from '../telemetry/webhook-metrics.ts';
+import type { AdmissionWorker } from './admission-worker.ts';
 import { checkKeyPair, issueCertificate, type KeyPair } from './certificate.ts';
 import { registerLocally, type Undo } from './local.ts';
 import { LOOPBACK, type WebhookSettings } from './options.ts';
@@ -30,6 +32,7 @@ export interface WebhooksOptions extends ReviewQueueOptions {
 export class Webhooks {
   /** Once it listens. */
   port: number | undefined;
+  readonly metrics: WebhookMetrics;
   readonly #parts: WebhooksOptions;
   readonly #queue: ReviewQueue;
   readonly #server: WebhookServer;
@@ -41,7 +44,17 @@ export class Webhooks {
   constructor(parts: WebhooksOptions) {
     this.#parts = parts;
     const queue = (this.#queue = new ReviewQueue(parts));
-    this.#server = new WebhookServer({ webhooks: parts.webhooks, log: parts.log, review: queue.review.bind(queue) });
+    this.metrics = new WebhookMetrics(parts.webhooks);
+    this.#server = new WebhookServer({
+      webhooks: parts.webhooks,
+      log: parts.log,
+      review: (webhook, body, respond) => queue.review(webhook, body, this.metrics.track(webhook, respond)),
+    });
+  }
+
+  /** Undefined with `workers: 0`. */
+  get thread(): AdmissionWorker | undefined {
+    return this.#parts.inline ? undefined : this.#queue.worker;
   }
 
   start(): Promise<void> {
