@@ -48,6 +48,10 @@ interface Inherited extends Omit<Scope, 'resources' | 'loader'> {
 
 type Work = () => unknown;
 
+/** Most builds only ever have the defaults, none of which displaces another. */
+const merged = (config: FieldConfig, added: FieldConfig): FieldConfig =>
+  config === EMPTY_CONFIG && added === DEFAULT_CONFIG ? added : mergeConfigs(config, added);
+
 /** One kustomization in a build. */
 export class Layer {
   readonly kustomization: Kustomization;
@@ -140,11 +144,16 @@ export class Layer {
           `${loader.root} ${asComponent ? 'is not a Component; list it under resources' : 'is a Component; list it under components'}`,
         );
       }
-      if (asComponent) return layer.accumulate(into);
+      if (asComponent) {
+        await layer.accumulate(into);
+        // kustomize moves the result to a new accumulation, and the field specs may displace each other on the way.
+        into.config = merged(EMPTY_CONFIG, into.config);
+        return;
+      }
       const base = new Accumulation();
       await layer.accumulate(base);
       for (const resource of base.resources) into.resources.add(resource);
-      into.config = mergeConfigs(into.config, base.config);
+      into.config = merged(into.config, base.config);
       for (const variable of base.variables.values()) into.addVariable(variable);
     });
   }
@@ -165,7 +174,7 @@ export class Layer {
         async (path) => (described = mergeConfigs(described, await this.#loader.read(path, readCrdConfig))),
       );
     const combine = (): unknown =>
-      (into.config = mergeConfigs(mergeConfigs(into.config, mergeConfigs(DEFAULT_CONFIG, custom)), described));
+      (into.config = mergeConfigs(merged(into.config, mergeConfigs(DEFAULT_CONFIG, custom)), described));
     if (configurations || crds) await this.#at(configurations ? 'configurations' : 'crds', undefined, combine);
     else combine();
   }

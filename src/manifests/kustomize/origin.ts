@@ -1,12 +1,14 @@
 // The annotations that `buildMetadata` asks for: where each object came from, and which transformers have run since.
 import { posix } from 'node:path';
+import { fieldOf } from '../yaml/node.ts';
 import { printStyled } from '../yaml/print-styled.ts';
 import { readYaml } from '../yaml/read.ts';
 import { fromValue } from '../yaml/value.ts';
+import { metadataMap, withMetadataMap } from './fields/edit.ts';
 import { repositoryAt } from './files/loader.ts';
 import { ORIGIN, TRANSFORMATIONS } from './resources/notes.ts';
 import type { ResourceSet } from './resources/resource-set.ts';
-import type { Resource } from './resources/resource.ts';
+import { forEach, type Resource } from './resources/resource.ts';
 
 export interface Origin {
   path?: string;
@@ -55,9 +57,16 @@ export const originText = (origin: Origin | Origin[]): string => printStyled(fro
 /** Notes that a transformer has run. An object with no origin takes the transformer's. */
 export function recordTransformer(resources: ResourceSet, origin: Origin, listed: boolean): void {
   const entry = listed ? originText([origin]) : '';
-  for (const resource of listed ? resources : resources.orphans) {
+  const changed = resources.takeChanged();
+  // kustomize writes all of an object's annotations again, as strings, to add a note.
+  forEach(changed, (resource) => {
+    const { node } = resource;
+    if (fieldOf(node.get('metadata'), 'annotations'))
+      resource.node = withMetadataMap(node, 'annotations', metadataMap(node, 'annotations'));
+  });
+  resources.takeChanged();
+  for (const resource of listed ? resources : changed) {
     if (resource.note(ORIGIN) === undefined) resource.setNote(ORIGIN, originText(origin));
     else if (listed) resource.setNote(TRANSFORMATIONS, (resource.note(TRANSFORMATIONS) ?? '') + entry);
   }
-  resources.orphans.clear();
 }

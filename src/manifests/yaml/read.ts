@@ -17,13 +17,27 @@ export function readYaml(input: string | Uint8Array, file = 'YAML'): YamlDocumen
   const source = new Source(input, file);
   return parseDocuments(source, 'strict')
     .filter((root) => !isNull(root))
-    .map((root) => ({
-      value: source.reading(() => toValue(root, 'kubectl')),
-      get line() {
-        return source.lineAt(root.offset);
-      },
-      lineOf: (path) => source.lineAt(nearest(root, path).offset),
-    }));
+    .map((root) => new Document(source, root));
+}
+
+class Document implements YamlDocument {
+  readonly value: unknown;
+  readonly #source: Source;
+  readonly #root: Node;
+
+  constructor(source: Source, root: Node) {
+    this.value = source.reading(() => toValue(root, 'kubectl'));
+    this.#source = source;
+    this.#root = root;
+  }
+
+  get line(): number {
+    return this.lineOf([]);
+  }
+
+  lineOf(path: readonly (string | number)[]): number {
+    return this.#source.lineAt(nearest(this.#root, path).offset);
+  }
 }
 
 function nearest(root: Node, path: readonly (string | number)[]): Node {

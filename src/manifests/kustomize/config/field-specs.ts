@@ -125,13 +125,14 @@ function addReferences(
   return result;
 }
 
-/** Most builds only ever merge the defaults with themselves, which costs nothing as unchanged tables are shared. */
+/** Unchanged tables are shared, so that merging them again costs nothing. */
 export function mergeConfigs(config: FieldConfig, added: FieldConfig): FieldConfig {
   if (config === added || added === EMPTY_CONFIG) return config;
   const sorted = <T extends Gvk>(before: readonly T[], after: readonly T[], other: readonly T[]): readonly T[] => {
     if (after === before) return before;
-    const ordered = after.toSorted(byGvk);
-    return ordered.length === other.length && ordered.every((item, index) => item === other[index]) ? other : ordered;
+    return after.length === other.length && after.every((item, index) => item === other[index])
+      ? other
+      : after.toSorted(byGvk);
   };
   return {
     ...tablesOf((table) => sorted(config[table], addSpecs(config[table], added[table]), added[table])),

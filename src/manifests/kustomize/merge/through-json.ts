@@ -1,5 +1,5 @@
 import { Mapping, type Node, Scalar, Sequence } from '../../yaml/node.ts';
-import { formatFloat, mayBeTyped, tagOf } from '../../yaml/resolve.ts';
+import { floatOf, formatFloat, mayBeTyped, tagOf } from '../../yaml/resolve.ts';
 import { type Dialect, dialectInside, duplicateKey, keysOf, scalarOf, scalarValue, toValue } from '../../yaml/value.ts';
 import { compareText } from '../config/gvk.ts';
 import { LinkedScalar } from '../fields/edit.ts';
@@ -9,7 +9,11 @@ import { LinkedScalar } from '../fields/edit.ts';
  * then settled and the old quoting is gone, which later edits can tell. Parts that would not change are shared.
  */
 export function throughJson(node: Node, form: 'json' | 'yaml', outer: Dialect = 'kustomize'): Node {
-  if (node instanceof Scalar) return form === 'json' ? jsonScalar(node) : yamlScalar(node, outer);
+  if (node instanceof Scalar) {
+    if (node.tag === 'float' && node.style === 'plain' && Object.is(floatOf(node.text), -0))
+      return new Scalar('-0', 'int', 'plain', node.offset);
+    return form === 'json' ? jsonScalar(node) : yamlScalar(node, outer);
+  }
   const dialect = dialectInside(node, outer);
   const convert = (child: Node): Node => throughJson(child, form, dialect);
   if (node instanceof Sequence) {

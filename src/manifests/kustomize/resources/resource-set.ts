@@ -62,8 +62,7 @@ export class ResourceSet implements Owner, Iterable<Resource> {
   #byCurrentId: Index | undefined;
   #byAnyId: Index | undefined;
   #byAnyName: Index | undefined;
-  /** Those that lost their origin since the last transformer ended. */
-  readonly orphans = new Set<Resource>();
+  #changed: Set<Resource> | undefined;
 
   get size(): number {
     return this.#resources.size;
@@ -77,6 +76,7 @@ export class ResourceSet implements Owner, Iterable<Resource> {
   add(resource: Resource): void {
     this.#resources.add(resource);
     resource.owner = this;
+    this.changed(resource);
     this.renamed(resource);
   }
 
@@ -92,8 +92,15 @@ export class ResourceSet implements Owner, Iterable<Resource> {
     this.#byAnyName?.pending.push(resource);
   }
 
-  orphaned(resource: Resource): void {
-    this.orphans.add(resource);
+  changed(resource: Resource): void {
+    this.#changed?.add(resource);
+  }
+
+  /** Those that were added or changed since the last call. */
+  takeChanged(): Iterable<Resource> {
+    const changed = this.#changed ?? this.#resources;
+    this.#changed = new Set();
+    return changed;
   }
 
   checkUnique(): void {

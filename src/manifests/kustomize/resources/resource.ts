@@ -4,7 +4,7 @@ import { NodeError } from '../../yaml/source.ts';
 import { failure } from '../failure.ts';
 import { asMapping, stringNode } from '../fields/edit.ts';
 import { CLUSTER_SCOPE, effectiveNamespace, type ResourceType, type Schema } from '../schema/schema.ts';
-import { isNote, ORIGIN, PREFIXES, PREVIOUS_KINDS, PREVIOUS_NAMES, PREVIOUS_NAMESPACES, SUFFIXES } from './notes.ts';
+import { isNote, PREFIXES, PREVIOUS_KINDS, PREVIOUS_NAMES, PREVIOUS_NAMESPACES, SUFFIXES } from './notes.ts';
 import type { Manifest } from './read.ts';
 
 /** A name that an object has or had. Its group and version are always the current ones. */
@@ -15,10 +15,10 @@ export interface Identity {
   readonly scope: string;
 }
 
-/** Told when an object may be found under another identity, and when an edit wipes out its origin. */
+/** Told when an object changes, and when it may be found under another identity. */
 export interface Owner {
   renamed(resource: Resource): void;
-  orphaned(resource: Resource): void;
+  changed(resource: Resource): void;
 }
 
 const NONE: readonly never[] = [];
@@ -56,6 +56,7 @@ export class Resource implements Identity {
   set node(node: Mapping) {
     if (node === this.#node) return;
     this.#node = node;
+    this.owner?.changed(this);
     const metadata = node.get('metadata');
     const name = stringOf(fieldOf(metadata, 'name'));
     const namespace = stringOf(fieldOf(metadata, 'namespace'));
@@ -162,7 +163,7 @@ export class Resource implements Identity {
     this.previous = names.map((name, index) => ({ name, scope: scopes[index] ?? '', kind: kinds[index] ?? '' }));
     this.prefixes = takeList(PREFIXES);
     this.suffixes = takeList(SUFFIXES);
-    if (this.note(ORIGIN) !== undefined && !notes.has(ORIGIN)) this.owner?.orphaned(this);
+
     this.#notes = notes.size > 0 ? notes : undefined;
     this.node = node;
     this.owner?.renamed(this);

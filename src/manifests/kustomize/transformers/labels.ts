@@ -19,7 +19,10 @@ export function setEntries(
   const keys = [...entries.keys()];
   const texts = [...entries.values()];
   const specsFor = specsByType(specs);
-  const view = keys.some(isNote) ? 'annotated' : 'node';
+  const view =
+    keys.some(isNote) || specs.some(({ path, create }) => !create && path === 'metadata/annotations')
+      ? 'annotated'
+      : 'node';
   let values: LinkedScalar[];
   const set = (field: Node): Node => {
     if (isNull(field)) return field;

@@ -115,11 +115,13 @@ function mergeInto(
     if (renames || rekinds) resource.remember();
     const { apiVersion } = resource.type;
     const fitted =
-      selected && apiVersion !== textOf(body.get('apiVersion'))
+      selected && (apiVersion === '' || apiVersion !== textOf(body.get('apiVersion')))
         ? setField(body, 'apiVersion', untyped(apiVersion))
         : body;
     let node = merge(resource[view], fitted, undefined, schema) as Mapping | undefined;
     if (node === undefined || isEmpty(node)) return resources.delete(resource);
+    // kustomize throws away a replacement for the whole object.
+    if (textOf(body.get('$patch')) === 'replace') node = resource[view];
     if (!rekinds) node = setField(node, 'kind', untyped(kind));
     if (!renames) node = setMetadata(node, 'name', name);
     resource[view] = setMetadata(node, 'namespace', namespace);
