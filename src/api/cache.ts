@@ -1,6 +1,6 @@
 import { ConfigError } from './errors.ts';
 import type { Kind, ObjectOf } from './kind.ts';
-import type { ObjectRef } from './object.ts';
+import type { ObjectKey, ObjectRef } from './object.ts';
 import type { LabelSelector } from './selector.ts';
 
 /** Finds the objects of a kind by values that a function derives from them. */
@@ -51,4 +51,7 @@ export interface MapperCache {
   get<K extends Kind<unknown>>(kind: K, ref: ObjectRef): ObjectOf<K> | undefined;
   list<K extends Kind<unknown>>(kind: K, query?: CacheQuery): ObjectOf<K>[];
   list<T>(index: Index<T>, value: string, query?: CacheQuery): T[];
+  /** What `list` would find, in no order. It parses nothing, so use it to fan out to many objects. */
+  keys(kind: Kind<unknown>, query?: CacheQuery): ObjectKey[];
+  keys(index: Index, value: string, query?: CacheQuery): ObjectKey[];
 }

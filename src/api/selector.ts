@@ -133,6 +133,13 @@ export function toStructuredSelector(selector: LabelSelector): { matchExpression
   return matchExpressions.length > 0 ? { matchExpressions } : {};
 }
 
+/** The labels that every match has. */
+export function requiredLabels(selector: LabelSelector): [key: string, value: string][] {
+  return labelRequirements(selector)
+    .filter(({ operator, values }) => operator === 'In' && values.length === 1)
+    .map(({ key, values }) => [key, values[0]]);
+}
+
 export function labelMatcher(selector: LabelSelector): (labels: Labels | undefined) => boolean {
   const requirements = labelRequirements(selector);
   return (labels) =>

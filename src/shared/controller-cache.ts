@@ -4,11 +4,11 @@ import type { Declaration } from '../api/declaration.ts';
 import { ConfigError, KubeloomError } from '../api/errors.ts';
 import type { Kind } from '../api/kind.ts';
 import type { Logger } from '../api/logger.ts';
-import { formatKey, type KubeObject, type ObjectKey, type ObjectRef, toObjectKey } from '../api/object.ts';
+import { formatKey, type KubeObject, type ObjectKey, type ObjectRef, parseKey, toObjectKey } from '../api/object.ts';
 import { compareVersions } from '../api/resource-version.ts';
-import { labelMatcher } from '../api/selector.ts';
+import { labelMatcher, requiredLabels } from '../api/selector.ts';
 import type { Heap } from './heap.ts';
-import { indexTerm, namespaceTerm, ownerTerm, StoreReader } from './store.ts';
+import { indexTerm, labelTerm, namespaceTerm, ownerTerm, type StoreQuery, StoreReader } from './store.ts';
 
 /** Where a declaration's objects are. */
 export interface StoreAddress {
@@ -19,8 +19,15 @@ export interface StoreAddress {
 
 export interface DeclaredStore {
   readonly declaration: Declaration;
+  readonly root: number;
   readonly reader: StoreReader;
   readonly indexes: readonly number[];
+}
+
+export interface CacheHost {
+  log(): Logger;
+  /** Asks the main thread to index a store's labels. Until it has, lists by label read every object's. */
+  indexLabels(root: number): void;
 }
 
 export interface Query extends CacheQuery {
@@ -76,18 +83,19 @@ export class ControllerCache {
   readonly #definition: ControllerDefinition;
   readonly #heap: Heap;
   readonly #parse: (json: string) => unknown;
-  readonly #log: () => Logger;
+  readonly #host: CacheHost;
+  readonly #askedForLabels = new Set<DeclaredStore>();
   readonly #stores: DeclaredStore[] = [];
 
-  constructor(definition: ControllerDefinition, heap: Heap, parse: (json: string) => unknown, log: () => Logger) {
+  constructor(definition: ControllerDefinition, heap: Heap, parse: (json: string) => unknown, host: CacheHost) {
     this.#definition = definition;
     this.#heap = heap;
     this.#parse = parse;
-    this.#log = log;
+    this.#host = host;
   }
 
   attach(declaration: Declaration, { root, indexes }: StoreAddress): DeclaredStore {
-    const store = { declaration, reader: new StoreReader(this.#heap, root), indexes };
+    const store = { declaration, root, reader: new StoreReader(this.#heap, root), indexes };
     this.#stores.push(store);
     return store;
   }
@@ -136,27 +144,51 @@ export class ControllerCache {
   }
 
   list(stores: readonly DeclaredStore[], query: Query): Map<string, KubeObject> {
-    const namespace = stores[0].reader.namespaced ? query.namespace : undefined;
-    const labels = query.labels === undefined ? undefined : labelMatcher(query.labels);
     // The store has applied the rest, but a term can go stale while it is being read.
     const stillMatches = queryMatcher({ ...query, namespace: undefined, labels: undefined });
     const found = new Map<string, KubeObject>();
     for (const store of stores) {
-      const term = this.#termFor(store, query);
-      const scope =
-        term === undefined && namespace !== undefined ? { term: namespaceTerm(namespace) } : { term, namespace };
-      for (const json of store.reader.list({ ...scope, labels })) {
+      for (const json of store.reader.list(this.#plan(store, query))) {
         try {
           const object = parseAs(query.kind, json, this.#parse);
           const key = keyOf(object);
           const known = found.get(key);
           if (stillMatches(object) && (!known || supersedes(object, known, store, stores))) found.set(key, object);
         } catch (error) {
-          this.#log().error({ err: error }, `Left a ${query.kind.kind} out of a cached list`);
+          this.#host.log().error({ err: error }, `Left a ${query.kind.kind} out of a cached list`);
         }
       }
     }
     return found;
+  }
+
+  /** For the main thread, where no term can go stale while it is being read. */
+  keys(stores: readonly DeclaredStore[], query: Query): ObjectKey[] {
+    const uid = query.owner?.metadata.uid;
+    const found = new Set<string>();
+    for (const store of stores) {
+      store.reader.visit(this.#plan(store, query), (object) => {
+        if (uid === undefined || object.owners.some((owner) => owner.uid === uid)) found.add(object.key);
+      });
+    }
+    return Array.from(found, parseKey);
+  }
+
+  #plan(store: DeclaredStore, query: Query): StoreQuery {
+    const namespace = store.reader.namespaced ? query.namespace : undefined;
+    const inNamespace = namespace === undefined ? [] : [namespaceTerm(namespace)];
+    const term =
+      this.#termFor(store, query) ?? store.reader.rarest([...this.#labelTerms(store, query), ...inNamespace]);
+    const labels = query.labels === undefined ? undefined : labelMatcher(query.labels);
+    return { term, namespace: term === inNamespace[0] ? undefined : namespace, labels };
+  }
+
+  #labelTerms(store: DeclaredStore, { labels }: Query): string[] {
+    const terms = labels === undefined ? [] : requiredLabels(labels).map(([key, value]) => labelTerm(key, value));
+    if (terms.length === 0 || store.reader.labelled) return terms;
+    if (!this.#askedForLabels.has(store)) this.#host.indexLabels(store.root);
+    this.#askedForLabels.add(store);
+    return [];
   }
 
   #termFor(store: DeclaredStore, { index, value, owner }: Query): string | undefined {

@@ -119,6 +119,8 @@ export interface WorkerApi extends ThreadApi {
 export interface ManagerApi {
   /** For `.ownsAny()`. Resolves once the kind has synced. */
   watchKind(controller: number, kind: Kind<unknown>): Promise<StoreAddress>;
+  /** The store at this root is being listed by label. */
+  indexLabels(root: number): void;
   /** `slot` and `epoch` are those of the run that asks. */
   addController(factory: string, data: unknown, slot: number, epoch: number): Promise<AddedController>;
   addedControllers(factory: string): AddedController[];

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import type { HeapWriter } from './heap-writer.ts';
-import { NAMESPACED, namespaceTerm, OBJECTS, ownerTerm, ROOT_WORDS, TERMS, VERSIONS } from './store.ts';
+import { LABELLED, NAMESPACED, namespaceTerm, OBJECTS, ownerTerm, ROOT_WORDS, TERMS, VERSIONS } from './store.ts';
 import { OWNERS, StoredObject } from './stored-object.ts';
 import { createNode, EXTRA, find, insert, MARK, nodesOf, remove, sizeOf } from './table.ts';
 
@@ -52,7 +52,7 @@ export class StoreWriter {
     insert(this.#heap, this.root + OBJECTS, node);
     if (object.namespace) this.#join(node, namespaceTerm(object.namespace));
     for (const term of ownerTerms(object)) this.#join(node, term);
-    this.#reindex(node, indexed);
+    this.reindex(node, indexed);
     return node;
   }
 
@@ -60,7 +60,7 @@ export class StoreWriter {
     this.#heap.publish(node, object.address);
     this.#heap.retire(old.address);
     if (!object.same(OWNERS, old)) this.#move(node, ownerTerms(old), ownerTerms(object));
-    this.#reindex(node, indexed);
+    this.reindex(node, indexed);
   }
 
   delete(node: number, old: StoredObject): void {
@@ -68,9 +68,13 @@ export class StoreWriter {
     remove(this.#heap, this.root + OBJECTS, node);
     if (old.namespace) this.#leave(node, namespaceTerm(old.namespace));
     for (const term of ownerTerms(old)) this.#leave(node, term);
-    this.#reindex(node, []);
+    this.reindex(node, []);
     this.#heap.retire(old.address);
     this.#heap.retire(node);
+  }
+
+  setLabelled(): void {
+    this.#heap.publish(this.root + LABELLED, 1);
   }
 
   publishVersion(namespace: string, version: string | undefined): void {
@@ -112,7 +116,7 @@ export class StoreWriter {
   }
 
   /** The node keeps its terms, because a user's indexer may not give the same ones for the old object again. */
-  #reindex(node: number, terms: readonly string[]): void {
+  reindex(node: number, terms: readonly string[]): void {
     const heap = this.#heap;
     const block = heap.words[node + EXTRA];
     if (block === 0 && terms.length === 0) return;

@@ -1,8 +1,8 @@
 import type { Heap } from './heap.ts';
 import { LABELS, StoredObject } from './stored-object.ts';
-import { find, nodesOf } from './table.ts';
+import { find, nodesOf, sizeOf } from './table.ts';
 
-// A store's root: the holders of its three tables, and a flag.
+// A store's root: the holders of its three tables, and two flags.
 /** Key to record. */
 export const OBJECTS: number = 0;
 /** Term to the table of the objects that have it. */
@@ -10,13 +10,16 @@ export const TERMS: number = 1;
 /** Namespace, or '' for all of them, to the resourceVersion up to which the store is complete there. */
 export const VERSIONS: number = 2;
 export const NAMESPACED: number = 3;
-export const ROOT_WORDS: number = 4;
+/** Every object has a term for each of its labels. */
+export const LABELLED: number = 4;
+export const ROOT_WORDS: number = 5;
 
 /** The version of a store whose kind is not served. It is complete, and holds nothing. */
 export const ABSENT: string = 'absent';
 
 export const namespaceTerm = (namespace: string): string => `n${namespace}`;
 export const ownerTerm = (uid: string): string => `o${uid}`;
+export const labelTerm = (key: string, value: string): string => `l${key}=${value}`;
 export const indexTerm = (index: number, value: string): string => `${index}:${value}`;
 
 export interface StoreQuery {
@@ -40,6 +43,21 @@ export class StoreReader {
     return this.#heap.load(this.#root + NAMESPACED) === 1;
   }
 
+  get labelled(): boolean {
+    return this.#heap.load(this.#root + LABELLED) === 1;
+  }
+
+  /** The term that the fewest objects have, or undefined if given none. */
+  rarest(terms: readonly string[]): string | undefined {
+    if (terms.length < 2) return terms[0];
+    const heap = this.#heap;
+    heap.enter();
+    const holders = terms.map((term) => find(heap, this.#root + TERMS, term));
+    const sizes = holders.map((holder) => (holder === 0 ? 0 : sizeOf(heap, holder)));
+    heap.leave();
+    return terms[sizes.indexOf(Math.min(...sizes))];
+  }
+
   /** The object's JSON. */
   get(key: string): string | undefined {
     this.#heap.enter();
@@ -59,9 +77,15 @@ export class StoreReader {
   }
 
   /** The JSON of each match, in no order. An object that changes during the call may no longer have the term. */
-  list({ term, namespace, labels }: StoreQuery): string[] {
-    const heap = this.#heap;
+  list(query: StoreQuery): string[] {
     const found: string[] = [];
+    this.visit(query, (object) => found.push(object.json));
+    return found;
+  }
+
+  /** Each match is valid only during its call. */
+  visit({ term, namespace, labels }: StoreQuery, visit: (object: StoredObject) => void): void {
+    const heap = this.#heap;
     heap.enter();
     try {
       const holder = term === undefined ? this.#root + OBJECTS : find(heap, this.#root + TERMS, term);
@@ -70,12 +94,11 @@ export class StoreReader {
         if (record === 0) continue;
         const object = new StoredObject(heap, record);
         if (namespace !== undefined && object.namespace !== namespace) continue;
-        if (labels === undefined || labels(object.value(LABELS) as Record<string, string>)) found.push(object.json);
+        if (labels === undefined || labels(object.value(LABELS) as Record<string, string>)) visit(object);
       }
     } finally {
       heap.leave();
     }
-    return found;
   }
 
   #valueOf(table: number, name: string): number {

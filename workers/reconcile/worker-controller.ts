@@ -50,7 +50,11 @@ export class WorkerController {
     this.prunes = definition.declarations.some(({ prune }) => prune);
     this.lane = new Lane(spec.concurrency, spec.lane);
     this.log = thread.log.child({ controller: definition.name });
-    this.cache = new ControllerCache(definition, thread.heap, parseJson, () => this.log);
+    this.cache = new ControllerCache(definition, thread.heap, parseJson, {
+      log: () => this.log,
+      // The call fails only at shutdown, and lists are right without the index.
+      indexLabels: (root) => void thread.main('indexLabels', root).catch(() => {}),
+    });
     const stores = definition.declarations.map((declaration, at) => this.cache.attach(declaration, spec.stores[at]));
     this.primary = stores[definition.declarations.indexOf(primaryOf(definition))];
   }

@@ -92,6 +92,10 @@ export class Informer {
     this.#change(() => this.#discover());
   }
 
+  indexLabels(): void {
+    this.#change(() => this.cache.indexLabels());
+  }
+
   /** Resolves once the cache holds everything that was written before `since`. */
   async freshen(since: number): Promise<void> {
     await Promise.all([...this.#reflectors.values()].map((reflector) => reflector.freshen(since)));

@@ -6,8 +6,8 @@ import type { Logger } from '../../api/logger.ts';
 import { stringifyJson } from '../../client/json.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { StoreWriter } from '../../shared/store-writer.ts';
-import { indexTerm } from '../../shared/store.ts';
-import { OWNERS, type StoredObject, UID } from '../../shared/stored-object.ts';
+import { indexTerm, labelTerm } from '../../shared/store.ts';
+import { LABELS, OWNERS, type StoredObject, UID } from '../../shared/stored-object.ts';
 import { Change, type Listener } from './change.ts';
 import { Scanner } from './scanner.ts';
 
@@ -27,6 +27,7 @@ export class ObjectCache {
   readonly #options: CacheOptions;
   readonly #log: Logger;
   readonly #scanner: Scanner;
+  #indexesLabels = false;
 
   constructor(heap: HeapWriter, kind: Kind<unknown>, options: CacheOptions, log: Logger) {
     this.#heap = heap;
@@ -66,7 +67,7 @@ export class ObjectCache {
       old = undefined;
     }
     const change = new Change(this.#kind, old ? 'modified' : 'added', object, old);
-    const terms = this.indexes.length === 0 ? NO_TERMS : this.#termsOf(change);
+    const terms = this.indexes.length === 0 && !this.#indexesLabels ? NO_TERMS : this.#termsOf(change);
     if (old) store.replace(node, old, object, terms);
     else node = store.add(object, terms);
     for (const listener of this.listeners) listener(change);
@@ -82,6 +83,17 @@ export class ObjectCache {
 
   replay(listener: Listener): Promise<void> {
     return this.store.walk('', (node) => listener(new Change(this.#kind, 'replayed', this.store.objectAt(node))));
+  }
+
+  /** Gives each object a term for each label, from now on. A kind that is never listed by label does not pay for it. */
+  async indexLabels(): Promise<void> {
+    if (this.#indexesLabels) return;
+    this.#indexesLabels = true;
+    const { store } = this;
+    await store.walk('', (node) =>
+      store.reindex(node, this.#termsOf(new Change(this.#kind, 'replayed', store.objectAt(node)))),
+    );
+    store.setLabelled();
   }
 
   /** Frees what the changes so far have replaced. */
@@ -118,7 +130,17 @@ export class ObjectCache {
         this.report(error, `Index '${index.name}' failed, so it leaves the object out`, change.stored);
       }
     });
+    if (this.#indexesLabels) for (const [key, value] of labelsOf(change.stored)) terms.add(labelTerm(key, value));
     return [...terms];
+  }
+}
+
+/** Malformed labels match no selector, and stop no other object. */
+function labelsOf(object: StoredObject): [string, string][] {
+  try {
+    return Object.entries(object.value(LABELS) ?? {}).filter(([, value]) => typeof value === 'string');
+  } catch {
+    return [];
   }
 }
 

@@ -38,6 +38,10 @@ export class InformerRegistry {
     this.#namespaces = new NamespaceSet(this.#namespaceInformer ?? (namespaces as readonly string[]));
   }
 
+  indexLabels(root: number): void {
+    this.informers.find(({ cache }) => cache.store.root === root)?.indexLabels();
+  }
+
   get informers(): Informer[] {
     return [...(this.#namespaceInformer ? [this.#namespaceInformer] : []), ...this.#informers.keys()];
   }

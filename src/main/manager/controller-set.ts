@@ -25,6 +25,7 @@ export class ControllerSet {
 
   readonly api: ManagerApi = {
     watchKind: (id, kind) => this.running.get(id)!.watchKind(kind),
+    indexLabels: (root) => this.#engine!.registry.indexLabels(root),
     addController: async (factory, data, slot, epoch) => {
       const engine = this.#engine!;
       checkGate(engine.gate, slot, epoch);

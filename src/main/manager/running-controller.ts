@@ -116,7 +116,10 @@ export class RunningController {
       get active() {
         return dispatcher.active;
       },
-      cache: new ControllerCache(definition, heap, parseJson, () => log),
+      cache: new ControllerCache(definition, heap, parseJson, {
+        log: () => log,
+        indexLabels: (root) => environment.registry.indexLabels(root),
+      }),
       log,
       enqueue: (key, reason) => dispatcher.enqueue(key, reason),
       noteDeletion: (key, uid) => definition.deleted && dispatcher.noteDeletion(key, uid),

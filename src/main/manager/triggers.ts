@@ -106,6 +106,10 @@ function mapperCache(cache: ControllerCache, subject: KubeObject): MapperCache {
       const query = toQuery(args);
       return sortedByKey(cache.list(cache.declared(query.kind), query));
     },
+    keys(...args: ListArguments) {
+      const query = toQuery(args);
+      return cache.keys(cache.declared(query.kind), query);
+    },
   } as MapperCache;
 }
 
