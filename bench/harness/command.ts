@@ -17,6 +17,13 @@ export interface CommandOptions {
   mayFail?: boolean;
 }
 
+/** Node reads the file that NODE_EXTRA_CA_CERTS names at every start, which no other side would pay for. */
+export const timedEnvironment = (env?: NodeJS.ProcessEnv): NodeJS.ProcessEnv => ({
+  ...process.env,
+  NODE_EXTRA_CA_CERTS: undefined,
+  ...env,
+});
+
 const MARK = '\nkubeloom-bench-usage';
 
 /** Runs a command to its end. Node cannot read a child's resource usage, so GNU time does; its CPU clock ticks in 10 ms. */
@@ -24,7 +31,7 @@ export async function timeCommand(command: string[], { cwd, env, mayFail }: Comm
   const start = performance.now();
   const child = spawn('time', ['-q', '-f', `${MARK} %U %S %M`, ...command], {
     cwd,
-    env: { ...process.env, ...env },
+    env: timedEnvironment(env),
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   const exit = once(child, 'exit').then(

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
+import { timedEnvironment } from './command.ts';
 
 /** Totals since the process was spawned: seconds, and MiB of peak RSS. */
 export interface Usage {
@@ -28,7 +29,7 @@ export class Program {
   #output = '';
 
   constructor([command, ...args]: string[], env?: NodeJS.ProcessEnv) {
-    this.#child = spawn(command, args, { env: { ...process.env, ...env }, stdio: ['pipe', 'pipe', 'pipe', 'pipe'] });
+    this.#child = spawn(command, args, { env: timedEnvironment(env), stdio: ['pipe', 'pipe', 'pipe', 'pipe'] });
     const keep = (chunk: unknown): void => void (this.#output = (this.#output + String(chunk)).slice(-4000));
     this.#child.stdout!.on('data', keep);
     this.#child.stderr!.on('data', keep);

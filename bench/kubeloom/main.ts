@@ -13,6 +13,7 @@ const config = { tally: Tally.allocate(params.objects) };
 const manager = new Manager(operator, {
   config,
   controller: { maxConcurrentReconciles: params.concurrency },
+  metrics: { port: 0 },
   ...params.manager,
 });
 

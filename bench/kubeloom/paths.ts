@@ -47,7 +47,7 @@ const OPERATORS: Record<string, () => Controller<Config>> = {
   'fan-out': () =>
     widgets
       .for(Widget)
-      .watches(Gadget, { map: (_, { cache }) => cache.list(Widget) })
+      .watches(Gadget, { map: (_, { cache }) => cache.keys(Widget) })
       .reconcile(async ({ spec }, { cache, deps }) => {
         const gadget = await cache.get(Gadget, widgetKey(0));
         deps.observe({ ...spec, last: gadget!.spec.last });
