@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { kustomize } from 'kubeloom/manifests';
 import { runProgram } from '../../support/cli.ts';
-import type { Files } from './kustomizations.ts';
+import type { Files } from './fields.ts';
 
 export type Outcome = { yaml: string; error?: undefined } | { yaml?: undefined; error: string };
 
@@ -29,6 +29,12 @@ export async function buildBoth(binary: string, files: Files): Promise<{ ours: O
     rmSync(folder, { recursive: true });
   }
 }
+
+/** kustomize cannot read its own text back once a block map has been patched into a flow map. We build those. */
+const FLOW_BUG = /^Error: .*map\[string\]interface.*: yaml: (invalid map key|line \d+: did not find expected)/ms;
+
+export const agree = ({ ours, theirs }: { ours: Outcome; theirs: Outcome }) =>
+  ours.yaml === theirs.yaml || FLOW_BUG.test(theirs.error ?? '');
 
 /** Drops files, and lines with all that is indented under them, for as long as `stillDiffers`. */
 export async function minimise(files: Files, stillDiffers: (files: Files) => Promise<boolean>): Promise<Files> {

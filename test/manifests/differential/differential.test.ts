@@ -1,7 +1,7 @@
 // For a long run: SEED=1000 CASES=20000 npx vitest run test/manifests/differential
 import { expect, test } from 'vitest';
 import { tool } from '../../support/tools.ts';
-import { buildBoth, minimise } from './compare.ts';
+import { agree, buildBoth, minimise } from './compare.ts';
 import { generateTree } from './kustomizations.ts';
 
 const first = Number(process.env.SEED ?? 0);
@@ -17,11 +17,8 @@ test(
       const files = generateTree(seed);
       const { ours, theirs } = await buildBoth(binary, files);
       if (theirs.yaml) built++;
-      if (ours.yaml === theirs.yaml) continue;
-      const small = await minimise(files, async (candidate) => {
-        const both = await buildBoth(binary, candidate);
-        return both.ours.yaml !== both.theirs.yaml;
-      });
+      if (agree({ ours, theirs })) continue;
+      const small = await minimise(files, async (candidate) => !agree(await buildBoth(binary, candidate)));
       const both = await buildBoth(binary, small);
       expect.fail(`Seed ${seed}: ${JSON.stringify({ files: small, ...both }, null, 2)}`);
     }

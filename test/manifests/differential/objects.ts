@@ -26,6 +26,33 @@ const KEYS = [
   'k'.repeat(130),
 ];
 
+const ref = { 'x-kubernetes-object-ref-api-version': 'v1', 'x-kubernetes-object-ref-kind': 'ConfigMap' };
+/** For `crds`: where a Widget holds a reference, labels and annotations. */
+export const WIDGET_CRD = {
+  'example.com/v1.Widget': {
+    Schema: { properties: { apiVersion: {}, kind: {}, metadata: {}, spec: { $ref: 'example.com/v1.Spec' } } },
+  },
+  'example.com/v1.Spec': {
+    Schema: { properties: { ref, data: { 'x-kubernetes-label-selector': '', 'x-kubernetes-annotation': '' } } },
+  },
+};
+
+/** For `openapi`: a Widget whose containers merge by name. */
+export function widgetSchema(isClusterScoped: boolean) {
+  const type = { group: 'example.com', version: 'v1', kind: 'Widget' };
+  const containers = {
+    type: 'array',
+    items: { type: 'object' },
+    'x-kubernetes-patch-merge-key': 'name',
+    'x-kubernetes-patch-strategy': 'merge',
+  };
+  const properties = { spec: { type: 'object', properties: { containers } } };
+  return {
+    definitions: { Widget: { type: 'object', properties, 'x-kubernetes-group-version-kind': [type] } },
+    paths: isClusterScoped ? { '/widgets': { get: { 'x-kubernetes-group-version-kind': type } } } : undefined,
+  };
+}
+
 export class Objects {
   dice: Dice;
   /** kustomize rounds these in a JSON patch, and we do not. */
@@ -151,6 +178,8 @@ export class Objects {
       data: this.data(),
       ref: { name: this.name() },
       replicas: 1,
+      json: this.dice.pick(['{"z": 1.0, "a": {"b": "c"}}', '{\n  "a": {\n    "b": 1\n  }\n}\n']),
+      yaml: this.dice.pick(['# note\nz: "1"\na:\n    b: c\nlist:\n  - name: n\n    v: 1\n', 'a: {b: true}']),
       containers: this.dice.maybe(40, () => [this.container('main')]),
     },
   });
