@@ -72,6 +72,7 @@ export class Manager<Config = unknown> implements ManagerHandle {
       settings: this.#settings.telemetry,
       idleTimeout: this.#settings.watch.idleTimeout,
       registry: operator.metrics,
+      converts: operator.webhooks.some(({ type }) => type === 'conversion'),
       log: this.#log,
       state: () => ({
         phase: this.#drained ? 'stopping' : this.#synced ? 'running' : 'starting',

@@ -21,6 +21,8 @@ export interface Observed {
   settings: TelemetrySettings;
   idleTimeout: number;
   registry: MetricsRegistry | undefined;
+  /** Whether the operator has a conversion webhook. */
+  converts: boolean;
   log: Logger;
   state(): { phase: Phase; engine: Engine | undefined; controllers: RunningController[] };
 }
@@ -65,7 +67,7 @@ export class Telemetry {
   }
 
   async #listen(): Promise<Endpoints> {
-    const { settings, idleTimeout, log } = this.#observed;
+    const { settings, log } = this.#observed;
     if (!settings.metrics && !settings.health) return {};
     if (settings.metrics) this.#engineMetrics = new EngineMetrics();
     const liveness = new Liveness(settings.stuckAfter);
@@ -73,10 +75,7 @@ export class Telemetry {
       this.#serve('metrics', { '/metrics': () => this.#scrape() }),
       this.#serve('health', {
         '/healthz': () => verdict(liveness.problems(this.#current().controllers)),
-        '/readyz': () => {
-          const { phase, controllers } = this.#observed.state();
-          return verdict(readinessProblems(phase, controllers, idleTimeout));
-        },
+        '/readyz': () => verdict(this.#notReady()),
       }),
     ]);
     log.info({ metrics, health }, 'Listening');
@@ -94,6 +93,14 @@ export class Telemetry {
     const { endpoint, origin } = this.#servers.get(id)!;
     for (const [path, route] of Object.entries(routes)) endpoint.routes.set(path, route);
     return origin;
+  }
+
+  #notReady(): string[] {
+    const { converts, idleTimeout } = this.#observed;
+    const { phase, engine, controllers } = this.#observed.state();
+    // A Service routes only to ready Pods, and the caches' own lists may need the conversion.
+    if (converts && phase !== 'stopping' && engine?.webhooks?.port !== undefined) return [];
+    return readinessProblems(phase, controllers, idleTimeout);
   }
 
   /** A run that succeeds need not wake the main thread, so outcomes may be waiting. */
