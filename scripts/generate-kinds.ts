@@ -59,7 +59,7 @@ for (const root of [...roots, ...SUBRESOURCES]) {
     }
     // A spec with a default is a Go struct, not a pointer, so the server always sends it.
     if (schema.properties?.spec?.default) schema.required = [...(schema.required ?? []), 'spec'];
-    const value = `export const ${name}: Resource<${name}> = { ${resourceFields(kind, ['apiVersion', 'kind', 'group', 'version', 'plural', 'scope'])} };\n`;
+    const value = `export const ${name}: Resource<${name}, '${kind.kind}'> = { ${resourceFields(kind, ['apiVersion', 'kind', 'group', 'version', 'plural', 'scope'])} };\n`;
     declarations.set(name, typeDeclaration(name, storedObject(schema, kind.scope), nameOf) + value);
   }
 }

@@ -9,7 +9,9 @@ export interface Kind<T = Unstructured> {
 }
 
 /** A kind whose place in the API is declared, so that RBAC and CRDs can be derived without a cluster. */
-export interface Resource<T = Unstructured> extends Kind<T> {
+export interface Resource<T = Unstructured, Name extends string = string> extends Kind<T> {
+  /** A literal type keeps apart kinds whose objects have the same shape. */
+  readonly kind: Name;
   /** Empty for the core group. */
   readonly group: string;
   readonly version: string;

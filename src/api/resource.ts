@@ -5,11 +5,11 @@ import type { Condition, KubeObject, ObjectMeta, Unstructured } from './object.t
 
 type Scope = Resource['scope'];
 
-export interface ResourceNames<S extends Scope = Scope> {
+export interface ResourceNames<S extends Scope = Scope, Name extends string = string> {
   /** Empty for the core group. */
   group: string;
   version: string;
-  kind: string;
+  kind: Name;
   /** The lower-case name in URLs and RBAC rules. */
   plural: string;
   /** `'Namespaced'` by default. */
@@ -42,7 +42,8 @@ export interface ResourceDefinition<
   Spec = StandardJSONSchemaV1,
   Status = StandardJSONSchemaV1,
   S extends Scope = Scope,
-> extends ResourceNames<S> {
+  Name extends string = string,
+> extends ResourceNames<S, Name> {
   spec?: Spec;
   /** Turns on the status subresource, and adds `conditions`. */
   status?: Status;
@@ -67,7 +68,7 @@ export interface ResourceDefinition<
 }
 
 /** A kind that is defined here, so that a CRD can be made from it. */
-export interface DefinedResource<T = Unstructured> extends Resource<T> {
+export interface DefinedResource<T = Unstructured, Name extends string = string> extends Resource<T, Name> {
   /** Not enumerable: the rest of a resource is plain data, which can be logged and can cross threads. */
   readonly definition: ResourceDefinition;
 }
@@ -128,13 +129,14 @@ export function defineResource<
   Spec extends StandardJSONSchemaV1 | undefined = undefined,
   Status extends StandardJSONSchemaV1 | undefined = undefined,
   S extends Scope = 'Namespaced',
+  Name extends string = string,
 >(
-  definition: ResourceDefinition<Spec, Status, S> & ({ spec: object } | { status: object }),
-): DefinedResource<CustomObject<Spec, Status, S>>;
+  definition: ResourceDefinition<Spec, Status, S, Name> & ({ spec: object } | { status: object }),
+): DefinedResource<CustomObject<Spec, Status, S>, Name>;
 /** Names a kind that someone else defined. `T` may leave out `apiVersion`, `kind` and `metadata`. */
-export function defineResource<T extends object = Unstructured>(
-  names: ResourceNames,
-): Resource<T extends KubeObject ? T : KubeObject & T>;
+export function defineResource<T extends object = Unstructured, Name extends string = string>(
+  names: ResourceNames<Scope, Name>,
+): Resource<T extends KubeObject ? T : KubeObject & T, Name>;
 export function defineResource(definition: ResourceDefinition): Resource<unknown> {
   const { group, version, kind, plural, scope = 'Namespaced' } = definition;
   const refuse = (problem: string): never => {

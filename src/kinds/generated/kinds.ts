@@ -10,7 +10,7 @@ export type APIService = {
   spec: APIServiceSpec;
   status?: APIServiceStatus;
 };
-export const APIService: Resource<APIService> = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', group: 'apiregistration.k8s.io', version: 'v1', plural: 'apiservices', scope: 'Cluster' };
+export const APIService: Resource<APIService, 'APIService'> = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', group: 'apiregistration.k8s.io', version: 'v1', plural: 'apiservices', scope: 'Cluster' };
 
 export type APIServiceCondition = {
   lastTransitionTime?: Time;
@@ -123,7 +123,7 @@ export type AutoscalingV1HorizontalPodAutoscaler = {
   spec: AutoscalingV1HorizontalPodAutoscalerSpec;
   status?: AutoscalingV1HorizontalPodAutoscalerStatus;
 };
-export const AutoscalingV1HorizontalPodAutoscaler: Resource<AutoscalingV1HorizontalPodAutoscaler> = { apiVersion: 'autoscaling/v1', kind: 'HorizontalPodAutoscaler', group: 'autoscaling', version: 'v1', plural: 'horizontalpodautoscalers', scope: 'Namespaced' };
+export const AutoscalingV1HorizontalPodAutoscaler: Resource<AutoscalingV1HorizontalPodAutoscaler, 'HorizontalPodAutoscaler'> = { apiVersion: 'autoscaling/v1', kind: 'HorizontalPodAutoscaler', group: 'autoscaling', version: 'v1', plural: 'horizontalpodautoscalers', scope: 'Namespaced' };
 
 export type AutoscalingV1HorizontalPodAutoscalerSpec = {
   maxReplicas: number;
@@ -168,7 +168,7 @@ export type Binding = {
   metadata: NamespacedMeta;
   target: ObjectReference;
 };
-export const Binding: Resource<Binding> = { apiVersion: 'v1', kind: 'Binding', group: '', version: 'v1', plural: 'bindings', scope: 'Namespaced' };
+export const Binding: Resource<Binding, 'Binding'> = { apiVersion: 'v1', kind: 'Binding', group: '', version: 'v1', plural: 'bindings', scope: 'Namespaced' };
 
 export type BoundObjectReference = {
   apiVersion?: string;
@@ -187,7 +187,7 @@ export type CSIDriver = {
   metadata: ObjectMeta;
   spec: CSIDriverSpec;
 };
-export const CSIDriver: Resource<CSIDriver> = { apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', group: 'storage.k8s.io', version: 'v1', plural: 'csidrivers', scope: 'Cluster' };
+export const CSIDriver: Resource<CSIDriver, 'CSIDriver'> = { apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', group: 'storage.k8s.io', version: 'v1', plural: 'csidrivers', scope: 'Cluster' };
 
 export type CSIDriverSpec = {
   attachRequired?: boolean;
@@ -207,7 +207,7 @@ export type CSINode = {
   metadata: ObjectMeta;
   spec: CSINodeSpec;
 };
-export const CSINode: Resource<CSINode> = { apiVersion: 'storage.k8s.io/v1', kind: 'CSINode', group: 'storage.k8s.io', version: 'v1', plural: 'csinodes', scope: 'Cluster' };
+export const CSINode: Resource<CSINode, 'CSINode'> = { apiVersion: 'storage.k8s.io/v1', kind: 'CSINode', group: 'storage.k8s.io', version: 'v1', plural: 'csinodes', scope: 'Cluster' };
 
 export type CSINodeDriver = {
   allocatable?: VolumeNodeResources;
@@ -242,7 +242,7 @@ export type CSIStorageCapacity = {
   nodeTopology?: LabelSelector;
   storageClassName: string;
 };
-export const CSIStorageCapacity: Resource<CSIStorageCapacity> = { apiVersion: 'storage.k8s.io/v1', kind: 'CSIStorageCapacity', group: 'storage.k8s.io', version: 'v1', plural: 'csistoragecapacities', scope: 'Namespaced' };
+export const CSIStorageCapacity: Resource<CSIStorageCapacity, 'CSIStorageCapacity'> = { apiVersion: 'storage.k8s.io/v1', kind: 'CSIStorageCapacity', group: 'storage.k8s.io', version: 'v1', plural: 'csistoragecapacities', scope: 'Namespaced' };
 
 export type CSIVolumeSource = {
   driver: string;
@@ -298,7 +298,7 @@ export type CertificateSigningRequest = {
   spec: CertificateSigningRequestSpec;
   status?: CertificateSigningRequestStatus;
 };
-export const CertificateSigningRequest: Resource<CertificateSigningRequest> = { apiVersion: 'certificates.k8s.io/v1', kind: 'CertificateSigningRequest', group: 'certificates.k8s.io', version: 'v1', plural: 'certificatesigningrequests', scope: 'Cluster' };
+export const CertificateSigningRequest: Resource<CertificateSigningRequest, 'CertificateSigningRequest'> = { apiVersion: 'certificates.k8s.io/v1', kind: 'CertificateSigningRequest', group: 'certificates.k8s.io', version: 'v1', plural: 'certificatesigningrequests', scope: 'Cluster' };
 
 export type CertificateSigningRequestCondition = {
   lastTransitionTime?: Time;
@@ -350,7 +350,7 @@ export type ClusterRole = {
   aggregationRule?: AggregationRule;
   rules?: PolicyRule[];
 };
-export const ClusterRole: Resource<ClusterRole> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'clusterroles', scope: 'Cluster' };
+export const ClusterRole: Resource<ClusterRole, 'ClusterRole'> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'clusterroles', scope: 'Cluster' };
 
 export type ClusterRoleBinding = {
   apiVersion: string;
@@ -359,7 +359,7 @@ export type ClusterRoleBinding = {
   roleRef: RoleRef;
   subjects?: Subject[];
 };
-export const ClusterRoleBinding: Resource<ClusterRoleBinding> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'clusterrolebindings', scope: 'Cluster' };
+export const ClusterRoleBinding: Resource<ClusterRoleBinding, 'ClusterRoleBinding'> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRoleBinding', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'clusterrolebindings', scope: 'Cluster' };
 
 export type ClusterTrustBundleProjection = {
   labelSelector?: LabelSelector;
@@ -382,7 +382,7 @@ export type ComponentStatus = {
   metadata: ObjectMeta;
   conditions?: ComponentCondition[];
 };
-export const ComponentStatus: Resource<ComponentStatus> = { apiVersion: 'v1', kind: 'ComponentStatus', group: '', version: 'v1', plural: 'componentstatuses', scope: 'Cluster' };
+export const ComponentStatus: Resource<ComponentStatus, 'ComponentStatus'> = { apiVersion: 'v1', kind: 'ComponentStatus', group: '', version: 'v1', plural: 'componentstatuses', scope: 'Cluster' };
 
 export type ConfigMap = {
   apiVersion: string;
@@ -392,7 +392,7 @@ export type ConfigMap = {
   data?: { [key: string]: string };
   immutable?: boolean;
 };
-export const ConfigMap: Resource<ConfigMap> = { apiVersion: 'v1', kind: 'ConfigMap', group: '', version: 'v1', plural: 'configmaps', scope: 'Namespaced' };
+export const ConfigMap: Resource<ConfigMap, 'ConfigMap'> = { apiVersion: 'v1', kind: 'ConfigMap', group: '', version: 'v1', plural: 'configmaps', scope: 'Namespaced' };
 
 export type ConfigMapEnvSource = {
   name?: string;
@@ -554,7 +554,7 @@ export type ControllerRevision = {
   data?: RawExtension;
   revision: number;
 };
-export const ControllerRevision: Resource<ControllerRevision> = { apiVersion: 'apps/v1', kind: 'ControllerRevision', group: 'apps', version: 'v1', plural: 'controllerrevisions', scope: 'Namespaced' };
+export const ControllerRevision: Resource<ControllerRevision, 'ControllerRevision'> = { apiVersion: 'apps/v1', kind: 'ControllerRevision', group: 'apps', version: 'v1', plural: 'controllerrevisions', scope: 'Namespaced' };
 
 export type CoreV1ResourceClaim = {
   name: string;
@@ -577,7 +577,7 @@ export type CronJob = {
   spec: CronJobSpec;
   status?: CronJobStatus;
 };
-export const CronJob: Resource<CronJob> = { apiVersion: 'batch/v1', kind: 'CronJob', group: 'batch', version: 'v1', plural: 'cronjobs', scope: 'Namespaced' };
+export const CronJob: Resource<CronJob, 'CronJob'> = { apiVersion: 'batch/v1', kind: 'CronJob', group: 'batch', version: 'v1', plural: 'cronjobs', scope: 'Namespaced' };
 
 export type CronJobSpec = {
   concurrencyPolicy?: 'Allow' | 'Forbid' | 'Replace';
@@ -623,7 +623,7 @@ export type CustomResourceDefinition = {
   spec: CustomResourceDefinitionSpec;
   status?: CustomResourceDefinitionStatus;
 };
-export const CustomResourceDefinition: Resource<CustomResourceDefinition> = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', group: 'apiextensions.k8s.io', version: 'v1', plural: 'customresourcedefinitions', scope: 'Cluster' };
+export const CustomResourceDefinition: Resource<CustomResourceDefinition, 'CustomResourceDefinition'> = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', group: 'apiextensions.k8s.io', version: 'v1', plural: 'customresourcedefinitions', scope: 'Cluster' };
 
 export type CustomResourceDefinitionCondition = {
   lastTransitionTime?: Time;
@@ -697,7 +697,7 @@ export type DaemonSet = {
   spec: DaemonSetSpec;
   status?: DaemonSetStatus;
 };
-export const DaemonSet: Resource<DaemonSet> = { apiVersion: 'apps/v1', kind: 'DaemonSet', group: 'apps', version: 'v1', plural: 'daemonsets', scope: 'Namespaced' };
+export const DaemonSet: Resource<DaemonSet, 'DaemonSet'> = { apiVersion: 'apps/v1', kind: 'DaemonSet', group: 'apps', version: 'v1', plural: 'daemonsets', scope: 'Namespaced' };
 
 export type DaemonSetCondition = {
   lastTransitionTime?: Time;
@@ -751,7 +751,7 @@ export type Deployment = {
   spec: DeploymentSpec;
   status?: DeploymentStatus;
 };
-export const Deployment: Resource<Deployment> = { apiVersion: 'apps/v1', kind: 'Deployment', group: 'apps', version: 'v1', plural: 'deployments', scope: 'Namespaced' };
+export const Deployment: Resource<Deployment, 'Deployment'> = { apiVersion: 'apps/v1', kind: 'Deployment', group: 'apps', version: 'v1', plural: 'deployments', scope: 'Namespaced' };
 
 export type DeploymentCondition = {
   lastTransitionTime?: Time;
@@ -845,7 +845,7 @@ export type DeviceClass = {
   metadata: ObjectMeta;
   spec: DeviceClassSpec;
 };
-export const DeviceClass: Resource<DeviceClass> = { apiVersion: 'resource.k8s.io/v1', kind: 'DeviceClass', group: 'resource.k8s.io', version: 'v1', plural: 'deviceclasses', scope: 'Cluster' };
+export const DeviceClass: Resource<DeviceClass, 'DeviceClass'> = { apiVersion: 'resource.k8s.io/v1', kind: 'DeviceClass', group: 'resource.k8s.io', version: 'v1', plural: 'deviceclasses', scope: 'Cluster' };
 
 export type DeviceClassConfiguration = {
   opaque?: OpaqueDeviceConfiguration;
@@ -988,7 +988,7 @@ export type EndpointSlice = {
   endpoints: Endpoint[];
   ports?: DiscoveryV1EndpointPort[];
 };
-export const EndpointSlice: Resource<EndpointSlice> = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', group: 'discovery.k8s.io', version: 'v1', plural: 'endpointslices', scope: 'Namespaced' };
+export const EndpointSlice: Resource<EndpointSlice, 'EndpointSlice'> = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', group: 'discovery.k8s.io', version: 'v1', plural: 'endpointslices', scope: 'Namespaced' };
 
 export type EndpointSubset = {
   addresses?: EndpointAddress[];
@@ -1002,7 +1002,7 @@ export type Endpoints = {
   metadata: NamespacedMeta;
   subsets?: EndpointSubset[];
 };
-export const Endpoints: Resource<Endpoints> = { apiVersion: 'v1', kind: 'Endpoints', group: '', version: 'v1', plural: 'endpoints', scope: 'Namespaced' };
+export const Endpoints: Resource<Endpoints, 'Endpoints'> = { apiVersion: 'v1', kind: 'Endpoints', group: '', version: 'v1', plural: 'endpoints', scope: 'Namespaced' };
 
 export type EnvFromSource = {
   configMapRef?: ConfigMapEnvSource;
@@ -1076,7 +1076,7 @@ export type Event = {
   source?: EventSource;
   type?: string;
 };
-export const Event: Resource<Event> = { apiVersion: 'v1', kind: 'Event', group: '', version: 'v1', plural: 'events', scope: 'Namespaced' };
+export const Event: Resource<Event, 'Event'> = { apiVersion: 'v1', kind: 'Event', group: '', version: 'v1', plural: 'events', scope: 'Namespaced' };
 
 export type EventSeries = {
   count?: number;
@@ -1107,7 +1107,7 @@ export type EventsV1Event = {
   series?: EventsV1EventSeries;
   type?: string;
 };
-export const EventsV1Event: Resource<EventsV1Event> = { apiVersion: 'events.k8s.io/v1', kind: 'Event', group: 'events.k8s.io', version: 'v1', plural: 'events', scope: 'Namespaced' };
+export const EventsV1Event: Resource<EventsV1Event, 'Event'> = { apiVersion: 'events.k8s.io/v1', kind: 'Event', group: 'events.k8s.io', version: 'v1', plural: 'events', scope: 'Namespaced' };
 
 export type EventsV1EventSeries = {
   count: number;
@@ -1218,7 +1218,7 @@ export type FlowSchema = {
   spec: FlowSchemaSpec;
   status?: FlowSchemaStatus;
 };
-export const FlowSchema: Resource<FlowSchema> = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1', kind: 'FlowSchema', group: 'flowcontrol.apiserver.k8s.io', version: 'v1', plural: 'flowschemas', scope: 'Cluster' };
+export const FlowSchema: Resource<FlowSchema, 'FlowSchema'> = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1', kind: 'FlowSchema', group: 'flowcontrol.apiserver.k8s.io', version: 'v1', plural: 'flowschemas', scope: 'Cluster' };
 
 export type FlowSchemaCondition = {
   lastTransitionTime?: Time;
@@ -1332,7 +1332,7 @@ export type HorizontalPodAutoscaler = {
   spec: HorizontalPodAutoscalerSpec;
   status?: HorizontalPodAutoscalerStatus;
 };
-export const HorizontalPodAutoscaler: Resource<HorizontalPodAutoscaler> = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', group: 'autoscaling', version: 'v2', plural: 'horizontalpodautoscalers', scope: 'Namespaced' };
+export const HorizontalPodAutoscaler: Resource<HorizontalPodAutoscaler, 'HorizontalPodAutoscaler'> = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', group: 'autoscaling', version: 'v2', plural: 'horizontalpodautoscalers', scope: 'Namespaced' };
 
 export type HorizontalPodAutoscalerBehavior = {
   scaleDown?: HPAScalingRules;
@@ -1384,7 +1384,7 @@ export type IPAddress = {
   metadata: ObjectMeta;
   spec: IPAddressSpec;
 };
-export const IPAddress: Resource<IPAddress> = { apiVersion: 'networking.k8s.io/v1', kind: 'IPAddress', group: 'networking.k8s.io', version: 'v1', plural: 'ipaddresses', scope: 'Cluster' };
+export const IPAddress: Resource<IPAddress, 'IPAddress'> = { apiVersion: 'networking.k8s.io/v1', kind: 'IPAddress', group: 'networking.k8s.io', version: 'v1', plural: 'ipaddresses', scope: 'Cluster' };
 
 export type IPAddressSpec = {
   parentRef: ParentReference;
@@ -1435,7 +1435,7 @@ export type Ingress = {
   spec: IngressSpec;
   status?: IngressStatus;
 };
-export const Ingress: Resource<Ingress> = { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', group: 'networking.k8s.io', version: 'v1', plural: 'ingresses', scope: 'Namespaced' };
+export const Ingress: Resource<Ingress, 'Ingress'> = { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', group: 'networking.k8s.io', version: 'v1', plural: 'ingresses', scope: 'Namespaced' };
 
 export type IngressBackend = {
   resource?: TypedLocalObjectReference;
@@ -1448,7 +1448,7 @@ export type IngressClass = {
   metadata: ObjectMeta;
   spec: IngressClassSpec;
 };
-export const IngressClass: Resource<IngressClass> = { apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass', group: 'networking.k8s.io', version: 'v1', plural: 'ingressclasses', scope: 'Cluster' };
+export const IngressClass: Resource<IngressClass, 'IngressClass'> = { apiVersion: 'networking.k8s.io/v1', kind: 'IngressClass', group: 'networking.k8s.io', version: 'v1', plural: 'ingressclasses', scope: 'Cluster' };
 
 export type IngressClassParametersReference = {
   apiGroup?: string;
@@ -1569,7 +1569,7 @@ export type Job = {
   spec: JobSpec;
   status?: JobStatus;
 };
-export const Job: Resource<Job> = { apiVersion: 'batch/v1', kind: 'Job', group: 'batch', version: 'v1', plural: 'jobs', scope: 'Namespaced' };
+export const Job: Resource<Job, 'Job'> = { apiVersion: 'batch/v1', kind: 'Job', group: 'batch', version: 'v1', plural: 'jobs', scope: 'Namespaced' };
 
 export type JobCondition = {
   lastProbeTime?: Time;
@@ -1646,7 +1646,7 @@ export type Lease = {
   metadata: NamespacedMeta;
   spec: LeaseSpec;
 };
-export const Lease: Resource<Lease> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', group: 'coordination.k8s.io', version: 'v1', plural: 'leases', scope: 'Namespaced' };
+export const Lease: Resource<Lease, 'Lease'> = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', group: 'coordination.k8s.io', version: 'v1', plural: 'leases', scope: 'Namespaced' };
 
 export type LeaseSpec = {
   acquireTime?: MicroTime;
@@ -1677,7 +1677,7 @@ export type LimitRange = {
   metadata: NamespacedMeta;
   spec: LimitRangeSpec;
 };
-export const LimitRange: Resource<LimitRange> = { apiVersion: 'v1', kind: 'LimitRange', group: '', version: 'v1', plural: 'limitranges', scope: 'Namespaced' };
+export const LimitRange: Resource<LimitRange, 'LimitRange'> = { apiVersion: 'v1', kind: 'LimitRange', group: '', version: 'v1', plural: 'limitranges', scope: 'Namespaced' };
 
 export type LimitRangeItem = {
   default?: { [key: string]: Quantity };
@@ -1732,7 +1732,7 @@ export type LocalSubjectAccessReview = {
   spec: SubjectAccessReviewSpec;
   status?: SubjectAccessReviewStatus;
 };
-export const LocalSubjectAccessReview: Resource<LocalSubjectAccessReview> = { apiVersion: 'authorization.k8s.io/v1', kind: 'LocalSubjectAccessReview', group: 'authorization.k8s.io', version: 'v1', plural: 'localsubjectaccessreviews', scope: 'Namespaced' };
+export const LocalSubjectAccessReview: Resource<LocalSubjectAccessReview, 'LocalSubjectAccessReview'> = { apiVersion: 'authorization.k8s.io/v1', kind: 'LocalSubjectAccessReview', group: 'authorization.k8s.io', version: 'v1', plural: 'localsubjectaccessreviews', scope: 'Namespaced' };
 
 export type LocalVolumeSource = {
   fsType?: string;
@@ -1816,7 +1816,7 @@ export type MutatingWebhookConfiguration = {
   metadata: ObjectMeta;
   webhooks?: MutatingWebhook[];
 };
-export const MutatingWebhookConfiguration: Resource<MutatingWebhookConfiguration> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'mutatingwebhookconfigurations', scope: 'Cluster' };
+export const MutatingWebhookConfiguration: Resource<MutatingWebhookConfiguration, 'MutatingWebhookConfiguration'> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'mutatingwebhookconfigurations', scope: 'Cluster' };
 
 export type NFSVolumeSource = {
   path: string;
@@ -1840,7 +1840,7 @@ export type Namespace = {
   spec: NamespaceSpec;
   status?: NamespaceStatus;
 };
-export const Namespace: Resource<Namespace> = { apiVersion: 'v1', kind: 'Namespace', group: '', version: 'v1', plural: 'namespaces', scope: 'Cluster' };
+export const Namespace: Resource<Namespace, 'Namespace'> = { apiVersion: 'v1', kind: 'Namespace', group: '', version: 'v1', plural: 'namespaces', scope: 'Cluster' };
 
 export type NamespaceCondition = {
   lastTransitionTime?: Time;
@@ -1871,7 +1871,7 @@ export type NetworkPolicy = {
   metadata: NamespacedMeta;
   spec: NetworkPolicySpec;
 };
-export const NetworkPolicy: Resource<NetworkPolicy> = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', group: 'networking.k8s.io', version: 'v1', plural: 'networkpolicies', scope: 'Namespaced' };
+export const NetworkPolicy: Resource<NetworkPolicy, 'NetworkPolicy'> = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', group: 'networking.k8s.io', version: 'v1', plural: 'networkpolicies', scope: 'Namespaced' };
 
 export type NetworkPolicyEgressRule = {
   ports?: NetworkPolicyPort[];
@@ -1909,7 +1909,7 @@ export type Node = {
   spec: NodeSpec;
   status?: NodeStatus;
 };
-export const Node: Resource<Node> = { apiVersion: 'v1', kind: 'Node', group: '', version: 'v1', plural: 'nodes', scope: 'Cluster' };
+export const Node: Resource<Node, 'Node'> = { apiVersion: 'v1', kind: 'Node', group: '', version: 'v1', plural: 'nodes', scope: 'Cluster' };
 
 export type NodeAddress = {
   address: string;
@@ -2095,7 +2095,7 @@ export type PersistentVolume = {
   spec: PersistentVolumeSpec;
   status?: PersistentVolumeStatus;
 };
-export const PersistentVolume: Resource<PersistentVolume> = { apiVersion: 'v1', kind: 'PersistentVolume', group: '', version: 'v1', plural: 'persistentvolumes', scope: 'Cluster' };
+export const PersistentVolume: Resource<PersistentVolume, 'PersistentVolume'> = { apiVersion: 'v1', kind: 'PersistentVolume', group: '', version: 'v1', plural: 'persistentvolumes', scope: 'Cluster' };
 
 export type PersistentVolumeClaim = {
   apiVersion: string;
@@ -2104,7 +2104,7 @@ export type PersistentVolumeClaim = {
   spec: PersistentVolumeClaimSpec;
   status?: PersistentVolumeClaimStatus;
 };
-export const PersistentVolumeClaim: Resource<PersistentVolumeClaim> = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', group: '', version: 'v1', plural: 'persistentvolumeclaims', scope: 'Namespaced' };
+export const PersistentVolumeClaim: Resource<PersistentVolumeClaim, 'PersistentVolumeClaim'> = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', group: '', version: 'v1', plural: 'persistentvolumeclaims', scope: 'Namespaced' };
 
 export type PersistentVolumeClaimCondition = {
   lastProbeTime?: Time;
@@ -2201,7 +2201,7 @@ export type Pod = {
   spec: PodSpec;
   status?: PodStatus;
 };
-export const Pod: Resource<Pod> = { apiVersion: 'v1', kind: 'Pod', group: '', version: 'v1', plural: 'pods', scope: 'Namespaced' };
+export const Pod: Resource<Pod, 'Pod'> = { apiVersion: 'v1', kind: 'Pod', group: '', version: 'v1', plural: 'pods', scope: 'Namespaced' };
 
 export type PodAffinity = {
   preferredDuringSchedulingIgnoredDuringExecution?: WeightedPodAffinityTerm[];
@@ -2259,7 +2259,7 @@ export type PodDisruptionBudget = {
   spec: PodDisruptionBudgetSpec;
   status?: PodDisruptionBudgetStatus;
 };
-export const PodDisruptionBudget: Resource<PodDisruptionBudget> = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', group: 'policy', version: 'v1', plural: 'poddisruptionbudgets', scope: 'Namespaced' };
+export const PodDisruptionBudget: Resource<PodDisruptionBudget, 'PodDisruptionBudget'> = { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', group: 'policy', version: 'v1', plural: 'poddisruptionbudgets', scope: 'Namespaced' };
 
 export type PodDisruptionBudgetSpec = {
   maxUnavailable?: IntOrString;
@@ -2418,7 +2418,7 @@ export type PodTemplate = {
   metadata: NamespacedMeta;
   template?: PodTemplateSpec;
 };
-export const PodTemplate: Resource<PodTemplate> = { apiVersion: 'v1', kind: 'PodTemplate', group: '', version: 'v1', plural: 'podtemplates', scope: 'Namespaced' };
+export const PodTemplate: Resource<PodTemplate, 'PodTemplate'> = { apiVersion: 'v1', kind: 'PodTemplate', group: '', version: 'v1', plural: 'podtemplates', scope: 'Namespaced' };
 
 export type PodTemplateSpec = {
   metadata?: Partial<ObjectMeta>;
@@ -2480,7 +2480,7 @@ export type PriorityClass = {
   preemptionPolicy?: 'Never' | 'PreemptLowerPriority';
   value: number;
 };
-export const PriorityClass: Resource<PriorityClass> = { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', group: 'scheduling.k8s.io', version: 'v1', plural: 'priorityclasses', scope: 'Cluster' };
+export const PriorityClass: Resource<PriorityClass, 'PriorityClass'> = { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', group: 'scheduling.k8s.io', version: 'v1', plural: 'priorityclasses', scope: 'Cluster' };
 
 export type PriorityLevelConfiguration = {
   apiVersion: string;
@@ -2489,7 +2489,7 @@ export type PriorityLevelConfiguration = {
   spec: PriorityLevelConfigurationSpec;
   status?: PriorityLevelConfigurationStatus;
 };
-export const PriorityLevelConfiguration: Resource<PriorityLevelConfiguration> = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1', kind: 'PriorityLevelConfiguration', group: 'flowcontrol.apiserver.k8s.io', version: 'v1', plural: 'prioritylevelconfigurations', scope: 'Cluster' };
+export const PriorityLevelConfiguration: Resource<PriorityLevelConfiguration, 'PriorityLevelConfiguration'> = { apiVersion: 'flowcontrol.apiserver.k8s.io/v1', kind: 'PriorityLevelConfiguration', group: 'flowcontrol.apiserver.k8s.io', version: 'v1', plural: 'prioritylevelconfigurations', scope: 'Cluster' };
 
 export type PriorityLevelConfigurationCondition = {
   lastTransitionTime?: Time;
@@ -2579,7 +2579,7 @@ export type ReplicaSet = {
   spec: ReplicaSetSpec;
   status?: ReplicaSetStatus;
 };
-export const ReplicaSet: Resource<ReplicaSet> = { apiVersion: 'apps/v1', kind: 'ReplicaSet', group: 'apps', version: 'v1', plural: 'replicasets', scope: 'Namespaced' };
+export const ReplicaSet: Resource<ReplicaSet, 'ReplicaSet'> = { apiVersion: 'apps/v1', kind: 'ReplicaSet', group: 'apps', version: 'v1', plural: 'replicasets', scope: 'Namespaced' };
 
 export type ReplicaSetCondition = {
   lastTransitionTime?: Time;
@@ -2613,7 +2613,7 @@ export type ReplicationController = {
   spec: ReplicationControllerSpec;
   status?: ReplicationControllerStatus;
 };
-export const ReplicationController: Resource<ReplicationController> = { apiVersion: 'v1', kind: 'ReplicationController', group: '', version: 'v1', plural: 'replicationcontrollers', scope: 'Namespaced' };
+export const ReplicationController: Resource<ReplicationController, 'ReplicationController'> = { apiVersion: 'v1', kind: 'ReplicationController', group: '', version: 'v1', plural: 'replicationcontrollers', scope: 'Namespaced' };
 
 export type ReplicationControllerCondition = {
   lastTransitionTime?: Time;
@@ -2658,7 +2658,7 @@ export type ResourceClaim = {
   spec: ResourceClaimSpec;
   status?: ResourceClaimStatus;
 };
-export const ResourceClaim: Resource<ResourceClaim> = { apiVersion: 'resource.k8s.io/v1', kind: 'ResourceClaim', group: 'resource.k8s.io', version: 'v1', plural: 'resourceclaims', scope: 'Namespaced' };
+export const ResourceClaim: Resource<ResourceClaim, 'ResourceClaim'> = { apiVersion: 'resource.k8s.io/v1', kind: 'ResourceClaim', group: 'resource.k8s.io', version: 'v1', plural: 'resourceclaims', scope: 'Namespaced' };
 
 export type ResourceClaimConsumerReference = {
   apiGroup?: string;
@@ -2683,7 +2683,7 @@ export type ResourceClaimTemplate = {
   metadata: NamespacedMeta;
   spec: ResourceClaimTemplateSpec;
 };
-export const ResourceClaimTemplate: Resource<ResourceClaimTemplate> = { apiVersion: 'resource.k8s.io/v1', kind: 'ResourceClaimTemplate', group: 'resource.k8s.io', version: 'v1', plural: 'resourceclaimtemplates', scope: 'Namespaced' };
+export const ResourceClaimTemplate: Resource<ResourceClaimTemplate, 'ResourceClaimTemplate'> = { apiVersion: 'resource.k8s.io/v1', kind: 'ResourceClaimTemplate', group: 'resource.k8s.io', version: 'v1', plural: 'resourceclaimtemplates', scope: 'Namespaced' };
 
 export type ResourceClaimTemplateSpec = {
   metadata?: Partial<ObjectMeta>;
@@ -2732,7 +2732,7 @@ export type ResourceQuota = {
   spec: ResourceQuotaSpec;
   status?: ResourceQuotaStatus;
 };
-export const ResourceQuota: Resource<ResourceQuota> = { apiVersion: 'v1', kind: 'ResourceQuota', group: '', version: 'v1', plural: 'resourcequotas', scope: 'Namespaced' };
+export const ResourceQuota: Resource<ResourceQuota, 'ResourceQuota'> = { apiVersion: 'v1', kind: 'ResourceQuota', group: '', version: 'v1', plural: 'resourcequotas', scope: 'Namespaced' };
 
 export type ResourceQuotaSpec = {
   hard?: { [key: string]: Quantity };
@@ -2764,7 +2764,7 @@ export type ResourceSlice = {
   metadata: ObjectMeta;
   spec: ResourceSliceSpec;
 };
-export const ResourceSlice: Resource<ResourceSlice> = { apiVersion: 'resource.k8s.io/v1', kind: 'ResourceSlice', group: 'resource.k8s.io', version: 'v1', plural: 'resourceslices', scope: 'Cluster' };
+export const ResourceSlice: Resource<ResourceSlice, 'ResourceSlice'> = { apiVersion: 'resource.k8s.io/v1', kind: 'ResourceSlice', group: 'resource.k8s.io', version: 'v1', plural: 'resourceslices', scope: 'Cluster' };
 
 export type ResourceSliceSpec = {
   allNodes?: boolean;
@@ -2788,7 +2788,7 @@ export type Role = {
   metadata: NamespacedMeta;
   rules?: PolicyRule[];
 };
-export const Role: Resource<Role> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'roles', scope: 'Namespaced' };
+export const Role: Resource<Role, 'Role'> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'roles', scope: 'Namespaced' };
 
 export type RoleBinding = {
   apiVersion: string;
@@ -2797,7 +2797,7 @@ export type RoleBinding = {
   roleRef: RoleRef;
   subjects?: Subject[];
 };
-export const RoleBinding: Resource<RoleBinding> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'RoleBinding', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'rolebindings', scope: 'Namespaced' };
+export const RoleBinding: Resource<RoleBinding, 'RoleBinding'> = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'RoleBinding', group: 'rbac.authorization.k8s.io', version: 'v1', plural: 'rolebindings', scope: 'Namespaced' };
 
 export type RoleRef = {
   apiGroup: string;
@@ -2836,7 +2836,7 @@ export type RuntimeClass = {
   overhead?: Overhead;
   scheduling?: Scheduling;
 };
-export const RuntimeClass: Resource<RuntimeClass> = { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', group: 'node.k8s.io', version: 'v1', plural: 'runtimeclasses', scope: 'Cluster' };
+export const RuntimeClass: Resource<RuntimeClass, 'RuntimeClass'> = { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', group: 'node.k8s.io', version: 'v1', plural: 'runtimeclasses', scope: 'Cluster' };
 
 export type SELinuxOptions = {
   level?: string;
@@ -2917,7 +2917,7 @@ export type Secret = {
   stringData?: { [key: string]: string };
   type?: string;
 };
-export const Secret: Resource<Secret> = { apiVersion: 'v1', kind: 'Secret', group: '', version: 'v1', plural: 'secrets', scope: 'Namespaced' };
+export const Secret: Resource<Secret, 'Secret'> = { apiVersion: 'v1', kind: 'Secret', group: '', version: 'v1', plural: 'secrets', scope: 'Namespaced' };
 
 export type SecretEnvSource = {
   name?: string;
@@ -2974,7 +2974,7 @@ export type SelfSubjectAccessReview = {
   spec: SelfSubjectAccessReviewSpec;
   status?: SubjectAccessReviewStatus;
 };
-export const SelfSubjectAccessReview: Resource<SelfSubjectAccessReview> = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectAccessReview', group: 'authorization.k8s.io', version: 'v1', plural: 'selfsubjectaccessreviews', scope: 'Cluster' };
+export const SelfSubjectAccessReview: Resource<SelfSubjectAccessReview, 'SelfSubjectAccessReview'> = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectAccessReview', group: 'authorization.k8s.io', version: 'v1', plural: 'selfsubjectaccessreviews', scope: 'Cluster' };
 
 export type SelfSubjectAccessReviewSpec = {
   nonResourceAttributes?: NonResourceAttributes;
@@ -2987,7 +2987,7 @@ export type SelfSubjectReview = {
   metadata: ObjectMeta;
   status?: SelfSubjectReviewStatus;
 };
-export const SelfSubjectReview: Resource<SelfSubjectReview> = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview', group: 'authentication.k8s.io', version: 'v1', plural: 'selfsubjectreviews', scope: 'Cluster' };
+export const SelfSubjectReview: Resource<SelfSubjectReview, 'SelfSubjectReview'> = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview', group: 'authentication.k8s.io', version: 'v1', plural: 'selfsubjectreviews', scope: 'Cluster' };
 
 export type SelfSubjectReviewStatus = {
   userInfo?: UserInfo;
@@ -3000,7 +3000,7 @@ export type SelfSubjectRulesReview = {
   spec: SelfSubjectRulesReviewSpec;
   status?: SubjectRulesReviewStatus;
 };
-export const SelfSubjectRulesReview: Resource<SelfSubjectRulesReview> = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectRulesReview', group: 'authorization.k8s.io', version: 'v1', plural: 'selfsubjectrulesreviews', scope: 'Cluster' };
+export const SelfSubjectRulesReview: Resource<SelfSubjectRulesReview, 'SelfSubjectRulesReview'> = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectRulesReview', group: 'authorization.k8s.io', version: 'v1', plural: 'selfsubjectrulesreviews', scope: 'Cluster' };
 
 export type SelfSubjectRulesReviewSpec = {
   namespace?: string;
@@ -3013,7 +3013,7 @@ export type Service = {
   spec: ServiceSpec;
   status?: ServiceStatus;
 };
-export const Service: Resource<Service> = { apiVersion: 'v1', kind: 'Service', group: '', version: 'v1', plural: 'services', scope: 'Namespaced' };
+export const Service: Resource<Service, 'Service'> = { apiVersion: 'v1', kind: 'Service', group: '', version: 'v1', plural: 'services', scope: 'Namespaced' };
 
 export type ServiceAccount = {
   apiVersion: string;
@@ -3023,7 +3023,7 @@ export type ServiceAccount = {
   imagePullSecrets?: LocalObjectReference[];
   secrets?: ObjectReference[];
 };
-export const ServiceAccount: Resource<ServiceAccount> = { apiVersion: 'v1', kind: 'ServiceAccount', group: '', version: 'v1', plural: 'serviceaccounts', scope: 'Namespaced' };
+export const ServiceAccount: Resource<ServiceAccount, 'ServiceAccount'> = { apiVersion: 'v1', kind: 'ServiceAccount', group: '', version: 'v1', plural: 'serviceaccounts', scope: 'Namespaced' };
 
 export type ServiceAccountSubject = {
   name: string;
@@ -3048,7 +3048,7 @@ export type ServiceCIDR = {
   spec: ServiceCIDRSpec;
   status?: ServiceCIDRStatus;
 };
-export const ServiceCIDR: Resource<ServiceCIDR> = { apiVersion: 'networking.k8s.io/v1', kind: 'ServiceCIDR', group: 'networking.k8s.io', version: 'v1', plural: 'servicecidrs', scope: 'Cluster' };
+export const ServiceCIDR: Resource<ServiceCIDR, 'ServiceCIDR'> = { apiVersion: 'networking.k8s.io/v1', kind: 'ServiceCIDR', group: 'networking.k8s.io', version: 'v1', plural: 'servicecidrs', scope: 'Cluster' };
 
 export type ServiceCIDRSpec = {
   cidrs?: string[];
@@ -3116,7 +3116,7 @@ export type StatefulSet = {
   spec: StatefulSetSpec;
   status?: StatefulSetStatus;
 };
-export const StatefulSet: Resource<StatefulSet> = { apiVersion: 'apps/v1', kind: 'StatefulSet', group: 'apps', version: 'v1', plural: 'statefulsets', scope: 'Namespaced' };
+export const StatefulSet: Resource<StatefulSet, 'StatefulSet'> = { apiVersion: 'apps/v1', kind: 'StatefulSet', group: 'apps', version: 'v1', plural: 'statefulsets', scope: 'Namespaced' };
 
 export type StatefulSetCondition = {
   lastTransitionTime?: Time;
@@ -3179,7 +3179,7 @@ export type StorageClass = {
   reclaimPolicy?: 'Delete' | 'Recycle' | 'Retain';
   volumeBindingMode?: 'Immediate' | 'WaitForFirstConsumer';
 };
-export const StorageClass: Resource<StorageClass> = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', group: 'storage.k8s.io', version: 'v1', plural: 'storageclasses', scope: 'Cluster' };
+export const StorageClass: Resource<StorageClass, 'StorageClass'> = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', group: 'storage.k8s.io', version: 'v1', plural: 'storageclasses', scope: 'Cluster' };
 
 export type StorageOSPersistentVolumeSource = {
   fsType?: string;
@@ -3211,7 +3211,7 @@ export type SubjectAccessReview = {
   spec: SubjectAccessReviewSpec;
   status?: SubjectAccessReviewStatus;
 };
-export const SubjectAccessReview: Resource<SubjectAccessReview> = { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', group: 'authorization.k8s.io', version: 'v1', plural: 'subjectaccessreviews', scope: 'Cluster' };
+export const SubjectAccessReview: Resource<SubjectAccessReview, 'SubjectAccessReview'> = { apiVersion: 'authorization.k8s.io/v1', kind: 'SubjectAccessReview', group: 'authorization.k8s.io', version: 'v1', plural: 'subjectaccessreviews', scope: 'Cluster' };
 
 export type SubjectAccessReviewSpec = {
   extra?: { [key: string]: string[] };
@@ -3287,7 +3287,7 @@ export type TokenReview = {
   spec: TokenReviewSpec;
   status?: TokenReviewStatus;
 };
-export const TokenReview: Resource<TokenReview> = { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview', group: 'authentication.k8s.io', version: 'v1', plural: 'tokenreviews', scope: 'Cluster' };
+export const TokenReview: Resource<TokenReview, 'TokenReview'> = { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenReview', group: 'authentication.k8s.io', version: 'v1', plural: 'tokenreviews', scope: 'Cluster' };
 
 export type TokenReviewSpec = {
   audiences?: string[];
@@ -3369,7 +3369,7 @@ export type ValidatingAdmissionPolicy = {
   spec: ValidatingAdmissionPolicySpec;
   status?: ValidatingAdmissionPolicyStatus;
 };
-export const ValidatingAdmissionPolicy: Resource<ValidatingAdmissionPolicy> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicy', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'validatingadmissionpolicies', scope: 'Cluster' };
+export const ValidatingAdmissionPolicy: Resource<ValidatingAdmissionPolicy, 'ValidatingAdmissionPolicy'> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicy', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'validatingadmissionpolicies', scope: 'Cluster' };
 
 export type ValidatingAdmissionPolicyBinding = {
   apiVersion: string;
@@ -3377,7 +3377,7 @@ export type ValidatingAdmissionPolicyBinding = {
   metadata: ObjectMeta;
   spec: ValidatingAdmissionPolicyBindingSpec;
 };
-export const ValidatingAdmissionPolicyBinding: Resource<ValidatingAdmissionPolicyBinding> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicyBinding', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'validatingadmissionpolicybindings', scope: 'Cluster' };
+export const ValidatingAdmissionPolicyBinding: Resource<ValidatingAdmissionPolicyBinding, 'ValidatingAdmissionPolicyBinding'> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicyBinding', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'validatingadmissionpolicybindings', scope: 'Cluster' };
 
 export type ValidatingAdmissionPolicyBindingSpec = {
   matchResources?: MatchResources;
@@ -3422,7 +3422,7 @@ export type ValidatingWebhookConfiguration = {
   metadata: ObjectMeta;
   webhooks?: ValidatingWebhook[];
 };
-export const ValidatingWebhookConfiguration: Resource<ValidatingWebhookConfiguration> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'validatingwebhookconfigurations', scope: 'Cluster' };
+export const ValidatingWebhookConfiguration: Resource<ValidatingWebhookConfiguration, 'ValidatingWebhookConfiguration'> = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration', group: 'admissionregistration.k8s.io', version: 'v1', plural: 'validatingwebhookconfigurations', scope: 'Cluster' };
 
 export type Validation = {
   expression: string;
@@ -3486,7 +3486,7 @@ export type VolumeAttachment = {
   spec: VolumeAttachmentSpec;
   status?: VolumeAttachmentStatus;
 };
-export const VolumeAttachment: Resource<VolumeAttachment> = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment', group: 'storage.k8s.io', version: 'v1', plural: 'volumeattachments', scope: 'Cluster' };
+export const VolumeAttachment: Resource<VolumeAttachment, 'VolumeAttachment'> = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttachment', group: 'storage.k8s.io', version: 'v1', plural: 'volumeattachments', scope: 'Cluster' };
 
 export type VolumeAttachmentSource = {
   inlineVolumeSpec?: PersistentVolumeSpec;
@@ -3513,7 +3513,7 @@ export type VolumeAttributesClass = {
   driverName: string;
   parameters?: { [key: string]: string };
 };
-export const VolumeAttributesClass: Resource<VolumeAttributesClass> = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttributesClass', group: 'storage.k8s.io', version: 'v1', plural: 'volumeattributesclasses', scope: 'Cluster' };
+export const VolumeAttributesClass: Resource<VolumeAttributesClass, 'VolumeAttributesClass'> = { apiVersion: 'storage.k8s.io/v1', kind: 'VolumeAttributesClass', group: 'storage.k8s.io', version: 'v1', plural: 'volumeattributesclasses', scope: 'Cluster' };
 
 export type VolumeDevice = {
   devicePath: string;

@@ -1,7 +1,7 @@
 import { ConfigError } from '../../../api/errors.ts';
 import type { CrdManifest } from '../crd/definition.ts';
 import type { JsonSchema } from '../json-schema.ts';
-import { resourceFields, storedObject, typeDeclaration } from './type-expression.ts';
+import { quote, resourceFields, storedObject, typeDeclaration } from './type-expression.ts';
 
 const METADATA = { Namespaced: 'NamespacedMeta', Cluster: 'ObjectMeta' } as const;
 const OPEN: JsonSchema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
@@ -89,7 +89,7 @@ export function crdTypes(crds: readonly CrdManifest[]): string {
       return [typeDeclaration(partName, partSchema, resolve)];
     });
     const fields = resourceFields(names, ['group', 'version', 'kind', 'plural', 'scope']);
-    const value = `export const ${name} = defineResource<${name}>({ ${fields} });\n`;
+    const value = `export const ${name} = defineResource<${name}, ${quote(names.kind)}>({ ${fields} });\n`;
     return [typeDeclaration(name, storedObject({ ...schema, properties }, metadata), resolve) + value, ...parts];
   });
   const imported = ['defineResource', ...[...imports].toSorted().map((name) => `type ${name}`)].join(', ');
