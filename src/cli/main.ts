@@ -9,6 +9,21 @@ interface Listing {
 }
 
 const COMMANDS: Readonly<Record<string, Listing>> = {
+  init: {
+    summary: 'Make an operator project',
+    example: 'kubeloom init my-operator',
+    load: () => import('./init.ts'),
+  },
+  run: {
+    summary: 'Run an operator',
+    example: 'kubeloom run src/operator.ts --local --watch',
+    load: () => import('./run.ts'),
+  },
+  generate: {
+    summary: "Write an operator's CRDs, RBAC and Deployment",
+    example: 'kubeloom generate src/operator.ts',
+    load: () => import('./generate.ts'),
+  },
   build: {
     summary: 'Build kustomizations, exactly as kustomize does',
     example: 'kubeloom build overlays/prod',
