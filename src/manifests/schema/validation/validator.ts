@@ -38,7 +38,7 @@ export interface Outcome {
 
 const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 
-export function describeObject(object: unknown): string {
+function describeObject(object: unknown): string {
   if (!isObject(object)) return '';
   const { name, generateName, namespace } = isObject(object.metadata) ? object.metadata : ({} as JsonObject);
   const shown = text(name) || text(generateName);

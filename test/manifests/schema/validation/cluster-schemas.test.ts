@@ -79,6 +79,16 @@ test('the threads of a pool share one fetch of each document, and its errors', a
   await expect(pool.validate(object, { cluster: client })).rejects.toMatchObject({ name: 'ApiError', status: 403 });
 });
 
+test('a document that changed after the index was read is fetched by its plain URL', async () => {
+  const { proxy, client } = await connect();
+  proxy.inject({ path: '/openapi/v3/apis/node.k8s.io/v1' }, { status: 301, times: 1 });
+  const { findings } = await validate(
+    { apiVersion: 'node.k8s.io/v1', kind: 'RuntimeClass', metadata: { name: 'a' } },
+    { cluster: client },
+  );
+  expect(findings).toMatchObject([{ code: 'REQUIRED', path: 'handler' }]);
+});
+
 test('a cluster that refuses is an error, not a missing schema', async () => {
   const { proxy, client } = await connect();
   proxy.inject({ path: '/openapi/v3' }, { status: 403 });
