@@ -77,14 +77,21 @@ export class Mapping {
     return new Mapping(keys, values, false, -1, keys.some(mayBeTyped) ? keys.filter(mayBeTyped) : undefined);
   }
 
+  /** A loop, since the built-in search costs more to call than most mappings do to read. */
+  indexOf(key: string): number {
+    const { keys } = this;
+    for (let index = 0; index < keys.length; index++) if (keys[index] === key) return index;
+    return -1;
+  }
+
   get(key: string): Node | undefined {
-    const index = this.keys.indexOf(key);
+    const index = this.indexOf(key);
     return index < 0 ? undefined : this.values[index];
   }
 
   /** Sets a value. A new key is unquoted. */
   with(key: string, value: Node): Mapping {
-    const index = this.keys.indexOf(key);
+    const index = this.indexOf(key);
     if (index >= 0) return this.withValueAt(index, value);
     const bareKeys = mayBeTyped(key) ? [...(this.bareKeys ?? []), key] : this.bareKeys;
     return new Mapping(
@@ -108,7 +115,7 @@ export class Mapping {
   }
 
   without(key: string): Mapping {
-    const index = this.keys.indexOf(key);
+    const index = this.indexOf(key);
     if (index < 0) return this;
     const bareKeys = this.bareKeys?.filter((bare) => bare !== key);
     return new Mapping(

@@ -5,6 +5,13 @@ import { boolean, decodeFile, type Decoder, list, struct, text } from './decode.
 import { FIRST_KINDS, type Gvk, gvkOrder, LAST_KINDS, sameGvk, selects } from './gvk.ts';
 import { GVK_FIELDS } from './settings.ts';
 
+export interface Step {
+  key: string;
+  isList: boolean;
+  /** False for what other paths would take as an index, a wildcard or a match. */
+  valid: boolean;
+}
+
 export class FieldSpec implements Gvk {
   readonly group: string;
   readonly version: string;
@@ -12,7 +19,7 @@ export class FieldSpec implements Gvk {
   /** Keys between slashes. Lists on the way are entered, and `key[]` says that one is expected. */
   readonly path: string;
   readonly create: boolean;
-  #steps: readonly string[] | undefined;
+  #steps: readonly Step[] | undefined;
 
   constructor({ group = '', version = '', kind = '' }: Partial<Gvk>, path: string, create = false) {
     this.group = group;
@@ -22,8 +29,12 @@ export class FieldSpec implements Gvk {
     this.create = create;
   }
 
-  get steps(): readonly string[] {
-    return (this.#steps ??= splitPath(this.path, '/'));
+  get steps(): readonly Step[] {
+    return (this.#steps ??= splitPath(this.path, '/').map((step) => {
+      const isList = step.endsWith('[]');
+      const key = isList ? step.slice(0, -2) : step;
+      return { key, isList, valid: !/^(?:[-+]?\d+|[-*]|\[.*\]|)$/.test(key) };
+    }));
   }
 }
 

@@ -60,7 +60,7 @@ export function guarded(node: Node): Node {
 }
 
 export function setField(mapping: Mapping, key: string, value: Node): Mapping {
-  const index = mapping.keys.indexOf(key);
+  const index = mapping.indexOf(key);
   return index < 0
     ? mapping.with(key, guarded(value))
     : mapping.withValueAt(index, overwrite(mapping.values[index], value));

@@ -10,7 +10,7 @@ import {
 } from '../../yaml/node.ts';
 import type { Tag } from '../../yaml/resolve.ts';
 import { NodeError } from '../../yaml/source.ts';
-import type { FieldSpec, FieldSpecs } from '../config/field-specs.ts';
+import type { FieldSpec, FieldSpecs, Step } from '../config/field-specs.ts';
 import { selects } from '../config/gvk.ts';
 import { perType } from '../resources/resource.ts';
 import type { ResourceType } from '../schema/schema.ts';
@@ -29,19 +29,17 @@ export function editFields(object: Mapping, spec: FieldSpec, change: Change, bla
   }
 }
 
-function descend(node: Node, steps: readonly string[], depth: number, change: Change, blank: Blank | undefined): Node {
+function descend(node: Node, steps: readonly Step[], depth: number, change: Change, blank: Blank | undefined): Node {
   if (depth === steps.length) return change(node);
   if (node instanceof Sequence) return descendEach(node, steps, depth, change, blank);
   if (node instanceof Scalar) {
     if (node.tag === 'null') return node;
-    throw new NodeError(`expected a mapping or a list above ${steps[depth]} but found a scalar`, node);
+    throw new NodeError(`expected a mapping or a list above ${steps[depth].key} but found a scalar`, node);
   }
-  const step = steps[depth];
-  const isList = step.charCodeAt(step.length - 1) === 93 && step.endsWith('[]');
-  const key = isList ? step.slice(0, -2) : step;
-  const index = node.keys.indexOf(key);
-  if (index < 0 && (key.charCodeAt(0) > 96 || !isSpecial(key)) && (isList || blank === undefined)) return node;
-  if (index < 0 && isSpecial(key)) throw new NodeError(`a field spec cannot have the step '${step}'`, node);
+  const { key, isList, valid } = steps[depth];
+  if (!valid) throw new NodeError(`a field spec cannot have the step '${key}'`, node);
+  const index = node.indexOf(key);
+  if (index < 0 && (isList || blank === undefined)) return node;
 
   let child = index < 0 ? undefined : node.values[index];
   if (child === undefined || isNull(child)) {
@@ -56,14 +54,11 @@ function descend(node: Node, steps: readonly string[], depth: number, change: Ch
 // A closure inside `descend` would cost an allocation on every call, list or not.
 const descendEach = (
   list: Sequence,
-  steps: readonly string[],
+  steps: readonly Step[],
   depth: number,
   change: Change,
   blank: Blank | undefined,
 ): Node => list.map((item) => descend(item, steps, depth, change, blank));
-
-/** Steps that other paths give a meaning: indexes, wildcards and matches. */
-const isSpecial = (key: string): boolean => /^(?:[-+]?\d+|[-*]|\[.*\]|)$/.test(key);
 
 /** The specs that apply to each kind. */
 export const specsByType = (specs: FieldSpecs): ((type: ResourceType) => FieldSpecs) =>

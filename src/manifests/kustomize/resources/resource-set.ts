@@ -1,3 +1,4 @@
+import { fieldOf, textOf } from '../../yaml/node.ts';
 import { type Gvk, sameGvk } from '../config/gvk.ts';
 import { failure } from '../failure.ts';
 import type { Identity, Owner, Resource } from './resource.ts';
@@ -8,15 +9,17 @@ import type { Identity, Owner, Resource } from './resource.ts';
  */
 class Index {
   readonly #buckets = new Map<string, Resource[]>();
-  readonly #keyOf: (identity: Identity) => string;
-  readonly #includesPrevious: boolean;
+  readonly #keysOf: (resource: Resource) => readonly string[];
+  #pending: Resource[];
   #distinct = true;
-  readonly pending: Resource[];
 
-  constructor(resources: Iterable<Resource>, keyOf: (identity: Identity) => string, includesPrevious: boolean) {
-    this.pending = [...resources];
-    this.#keyOf = keyOf;
-    this.#includesPrevious = includesPrevious;
+  constructor(resources: Iterable<Resource>, keysOf: (resource: Resource) => readonly string[]) {
+    this.#pending = [...resources];
+    this.#keysOf = keysOf;
+  }
+
+  update(resource: Resource): void {
+    if (this.#pending.at(-1) !== resource) this.#pending.push(resource);
   }
 
   candidates(key: string): readonly Resource[] {
@@ -32,24 +35,21 @@ class Index {
   }
 
   #catchUp(): void {
-    for (const resource of this.pending) {
-      this.#file(resource, resource);
-      if (this.#includesPrevious) for (const identity of resource.previous) this.#file(identity, resource);
+    for (const resource of this.#pending) {
+      for (const key of this.#keysOf(resource)) {
+        const bucket = this.#buckets.get(key);
+        if (bucket === undefined) this.#buckets.set(key, [resource]);
+        else if (!bucket.includes(resource, -8)) {
+          bucket.push(resource);
+          this.#distinct = false;
+        }
+      }
     }
-    this.pending.length = 0;
-  }
-
-  #file(identity: Identity, resource: Resource): void {
-    const key = this.#keyOf(identity);
-    const bucket = this.#buckets.get(key);
-    if (bucket === undefined) this.#buckets.set(key, [resource]);
-    else if (!bucket.includes(resource, -8)) {
-      bucket.push(resource);
-      this.#distinct = false;
-    }
+    this.#pending = [];
   }
 }
 
+const identitiesOf = (resource: Resource): Identity[] => [resource, ...resource.previous];
 const fullKey = ({ kind, scope, name }: Identity): string => `${kind} ${scope} ${name}`;
 const sameIdentity = (a: Identity, b: Identity): boolean =>
   a.name === b.name && a.kind === b.kind && a.scope === b.scope;
@@ -60,8 +60,8 @@ export class ResourceSet implements Owner, Iterable<Resource> {
   /** Those whose identity has not been checked for uniqueness. */
   #unchecked: Resource[] = [];
   #byCurrentId: Index | undefined;
-  #byAnyId: Index | undefined;
-  #byAnyName: Index | undefined;
+  readonly #byIdentity = new Map<string, Index>();
+  readonly #byLabel = new Map<string, Index>();
   #changed: Set<Resource> | undefined;
 
   get size(): number {
@@ -87,13 +87,13 @@ export class ResourceSet implements Owner, Iterable<Resource> {
 
   renamed(resource: Resource): void {
     if (this.#unchecked.at(-1) !== resource) this.#unchecked.push(resource);
-    this.#byCurrentId?.pending.push(resource);
-    this.#byAnyId?.pending.push(resource);
-    this.#byAnyName?.pending.push(resource);
+    this.#byCurrentId?.update(resource);
+    if (this.#byIdentity.size > 0) for (const index of this.#byIdentity.values()) index.update(resource);
   }
 
   changed(resource: Resource): void {
     this.#changed?.add(resource);
+    if (this.#byLabel.size > 0) for (const index of this.#byLabel.values()) index.update(resource);
   }
 
   /** Those that were added or changed since the last call. */
@@ -107,7 +107,8 @@ export class ResourceSet implements Owner, Iterable<Resource> {
     // After a change to most objects, a new index is cheaper than bringing the old one up to date.
     const wholesale = this.#unchecked.length >= this.size;
     const unchecked = wholesale ? this.#resources : this.#unchecked;
-    if (wholesale || !this.#byCurrentId) this.#byCurrentId = new Index(this.#resources, fullKey, false);
+    if (wholesale || !this.#byCurrentId)
+      this.#byCurrentId = new Index(this.#resources, (resource) => [fullKey(resource)]);
     this.#unchecked = [];
     if (this.#byCurrentId.isDistinct()) return;
     for (const resource of unchecked) {
@@ -127,25 +128,54 @@ export class ResourceSet implements Owner, Iterable<Resource> {
     }
   }
 
+  #lookUp(
+    indexes: Map<string, Index>,
+    name: string,
+    key: string,
+    keysOf: (resource: Resource) => readonly string[],
+  ): Resource[] {
+    if (!indexes.has(name)) indexes.set(name, new Index(this.#resources, keysOf));
+    return indexes
+      .get(name)!
+      .candidates(key)
+      .filter((resource) => resource.owner === this);
+  }
+
   /** Those that have or had this identity. */
   withIdentity(gvk: Gvk, identity: Identity): Resource[] {
-    this.#byAnyId ??= new Index(this.#resources, fullKey, true);
-    return this.#byAnyId
-      .candidates(fullKey(identity))
-      .filter(
-        (resource) =>
-          resource.owner === this &&
-          resource.type.group === gvk.group &&
-          resource.type.version === gvk.version &&
-          resource.everWas((other) => sameIdentity(other, identity)),
-      );
+    return this.#lookUp(this.#byIdentity, 'id', fullKey(identity), (resource) =>
+      identitiesOf(resource).map(fullKey),
+    ).filter(
+      (resource) =>
+        resource.type.group === gvk.group &&
+        resource.type.version === gvk.version &&
+        resource.everWas((other) => sameIdentity(other, identity)),
+    );
   }
 
   /** Those that have or had this name. */
   withName(name: string): Resource[] {
-    this.#byAnyName ??= new Index(this.#resources, (identity) => identity.name, true);
-    return this.#byAnyName
-      .candidates(name)
-      .filter((resource) => resource.owner === this && resource.everWas((identity) => identity.name === name));
+    return this.#lookUp(this.#byIdentity, 'name', name, (resource) =>
+      identitiesOf(resource).map((identity) => identity.name),
+    ).filter((resource) => resource.everWas((identity) => identity.name === name));
+  }
+
+  /** At least those that have or had this name, where a dot stands for any character. */
+  withNameLike(pattern: string): Resource[] {
+    if (!pattern.includes('.')) return this.withName(pattern);
+    const mask = pattern.replace(/[^.]/g, '_');
+    const masked = (name: string): string =>
+      name.replace(/[^]/g, (character, at: number) => (mask[at] === '.' ? '.' : character));
+    return this.#lookUp(this.#byIdentity, mask, pattern, (resource) =>
+      identitiesOf(resource).flatMap(({ name }) => (name.length === mask.length ? masked(name) : [])),
+    );
+  }
+
+  /** At least those that have this label or annotation. */
+  withEntry(field: 'labels' | 'annotations', key: string, value: string): Resource[] {
+    return this.#lookUp(this.#byLabel, `${field} ${key}`, value, ({ node }) => {
+      const entry = fieldOf(fieldOf(node.get('metadata'), field), key);
+      return entry ? [textOf(entry)] : [];
+    });
   }
 }

@@ -54,9 +54,10 @@ export class Resource implements Identity {
   }
 
   set node(node: Mapping) {
+    // The same node may hold a linked scalar that has changed.
+    this.owner?.changed(this);
     if (node === this.#node) return;
     this.#node = node;
-    this.owner?.changed(this);
     const metadata = node.get('metadata');
     const name = stringOf(fieldOf(metadata, 'name'));
     const namespace = stringOf(fieldOf(metadata, 'namespace'));

@@ -5,8 +5,11 @@ import type { Selector } from '../config/settings.ts';
 import { failure } from '../failure.ts';
 import { metadataMap } from '../fields/edit.ts';
 import { compilePattern, isLiteral, type Matcher } from '../fields/pattern.ts';
+import { isNote } from './notes.ts';
 import type { ResourceSet } from './resource-set.ts';
 import type { Resource } from './resource.ts';
+
+const FIRST_EQUALITY = /^([\w./-]+)==?([\w.-]+)(?:,|$)/;
 
 const matcherFor = (pattern: string | undefined): Matcher => (pattern ? compilePattern(pattern, 'whole') : () => true);
 
@@ -57,8 +60,12 @@ export class CompiledSelector {
 
   /** The objects worth testing. */
   candidates(resources: ResourceSet): Resource[] {
-    const { name } = this.settings;
-    return name && isLiteral(name) ? resources.withName(name) : [...resources];
+    const { name, labelSelector, annotationSelector } = this.settings;
+    if (name && isLiteral(name.replaceAll('.', ''))) return resources.withNameLike(name);
+    const [, key, value] = FIRST_EQUALITY.exec(labelSelector || annotationSelector || '') ?? [];
+    return key && !isNote(key)
+      ? resources.withEntry(labelSelector ? 'labels' : 'annotations', key, value)
+      : [...resources];
   }
 }
 

@@ -1,4 +1,5 @@
-import { isNull, type Node, Scalar } from '../../yaml/node.ts';
+import { isNull, Mapping, type Node, Scalar } from '../../yaml/node.ts';
+import { mayBeTyped } from '../../yaml/resolve.ts';
 import { addSpecs, type FieldConfig, FieldSpec, type FieldSpecs } from '../config/field-specs.ts';
 import type { Kustomization } from '../config/kustomization.ts';
 import { asMapping, guarded, LinkedScalar, overwrite, rewrite } from '../fields/edit.ts';
@@ -18,6 +19,8 @@ export function setEntries(
   if (!entries?.size) return;
   const keys = [...entries.keys()];
   const texts = [...entries.values()];
+  const positions = new Map(keys.map((key, position) => [key, position]));
+  const typed = keys.filter(mayBeTyped);
   const specsFor = specsByType(specs);
   const view =
     keys.some(isNote) || specs.some(({ path, create }) => !create && path === 'metadata/annotations')
@@ -26,16 +29,26 @@ export function setEntries(
   let values: LinkedScalar[];
   const set = (field: Node): Node => {
     if (isNull(field)) return field;
-    let mapping = asMapping(field);
-    for (let index = 0; index < keys.length; index++) {
-      const value = guarded(values[index]) as LinkedScalar;
-      const old = mapping.get(keys[index]);
-      // Only a key that is added shares the node. One that exists gets a copy, and lends its style to the others.
-      const next = old ? overwrite(old, new Scalar(value.text, value.tag)) : value;
-      if (old) rewrite(value, next);
-      mapping = mapping.with(keys[index], next);
-    }
-    return mapping;
+    let present: Set<string> | undefined;
+    // A key that exists gets a copy of the node, and lends it its style. Only keys that are added share the node.
+    const mapping = asMapping(field).map((old, index) => {
+      const position = positions.get((field as Mapping).keys[index]);
+      if (position === undefined) return old;
+      (present ??= new Set()).add(keys[position]);
+      const next = overwrite(old, new Scalar(values[position].text, values[position].tag));
+      rewrite(values[position], next);
+      return next;
+    });
+    const added = <T>(list: T[]): T[] => (present ? list.filter((_, position) => !present!.has(keys[position])) : list);
+    const bareKeys =
+      typed.length > 0 ? [...(mapping.bareKeys ?? []), ...typed.filter((key) => !present?.has(key))] : mapping.bareKeys;
+    return new Mapping(
+      mapping.keys.concat(added(keys)),
+      mapping.values.concat(added(values).map(guarded)),
+      mapping.flow,
+      mapping.offset,
+      bareKeys,
+    );
   };
   forEach(resources, (resource) => {
     values = texts.map((text) => new LinkedScalar(text, 'str'));

@@ -50,7 +50,8 @@ export function fixNameReferences(resources: ResourceSet, references: readonly N
     if (blank) throw new NodeError('the namespace of a subject must be a string', blank);
     const { kind } = resource.original;
     for (rule of kind === resource.kind ? rulesByType(resource.type) : rulesFor({ ...resource.type, kind })) {
-      resource.node = editFields(resource.node, rule.spec, fix);
+      const fixed = editFields(resource.node, rule.spec, fix);
+      if (fixed !== resource.node) resource.node = fixed;
     }
   });
 }
