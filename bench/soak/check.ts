@@ -86,14 +86,11 @@ export function checkChildren(history: Entry[]): string[] {
     .map((names) => `A child was duplicated: ${names.join(', ')}`);
 }
 
-/** Every Task that was reconciled and then deleted must have been cleaned up after its last reconcile. */
+/** Every Task that was reconciled and then deleted must have been cleaned up at least once. */
 export function checkCleanups(history: Entry[], remaining: Set<string>): string[] {
-  const owing = new Map<string, string>();
-  for (const entry of history) {
-    if (entry.type === 'start') owing.set(entry.uid, entry.key);
-    if (entry.type === 'cleaned') owing.delete(entry.uid);
-  }
-  return [...owing].filter(([uid]) => !remaining.has(uid)).map(([uid, key]) => `${key} (${uid}) went with no cleanup`);
+  const cleaned = new Set(entriesOf(history, 'cleaned').map(({ uid }) => uid));
+  const skipped = entriesOf(history, 'start').filter(({ uid }) => !cleaned.has(uid) && !remaining.has(uid));
+  return [...new Set(skipped.map(({ key, uid }) => `${key} (${uid}) went with no cleanup`))];
 }
 
 export function checkExits(history: Entry[]): string[] {

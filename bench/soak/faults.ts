@@ -42,6 +42,7 @@ export const FAULTS = {
   throttle: (target) => during(target, {}, { status: 429, headers: { 'retry-after': '1' } }),
   'black-hole-leases': (target) => during(target, { path: '/leases' }, { blackHole: true }),
   'hide-answers': (target) => during(target, { method: ['POST', 'PUT', 'PATCH', 'DELETE'] }, { reset: 'after' }),
+  'cut-writes': (target) => during(target, { method: 'POST', path: '/secrets' }, { reset: 'during', delay: 150 }),
   async 'lag-events'({ replica, duration }) {
     const watches = replica.proxy.watches({ path: /secrets|configmaps|tasks/ });
     for (const watch of watches) watch.fault = { eventDelay: 3000 };

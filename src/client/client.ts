@@ -248,8 +248,8 @@ class ScopedClient {
 
     const writes = method !== 'GET';
     const reports = writes && !options.dryRun && scope.afterWrite !== undefined;
-    const onUnknownOutcome = (): void => {
-      if (reports) scope.afterWrite?.({ mapping, namespace, name, outcome: 'unknown' });
+    const onUnknownOutcome = (unanswered?: boolean): void => {
+      if (reports) scope.afterWrite?.({ mapping, namespace, name, outcome: 'unknown', unanswered });
     };
     const body = await this.#transport.request({
       method,

@@ -41,7 +41,7 @@ export interface Request extends Target {
   /** Runs on each try, on a connected socket, with no other code between it and the write. A throw refuses the request. */
   beforeSend?: () => void;
   /** The request is about to fail, but the server may have acted on it or may still do so. */
-  onUnknownOutcome?: () => void;
+  onUnknownOutcome?: (unanswered: boolean) => void;
 }
 
 export interface StreamRequest extends Target {
@@ -171,7 +171,7 @@ export class Transport {
       for (const warning of exchange.header('warning')) this.#options.onWarning(warningText(warning));
     if (isSuccess(status) && !failure && !stopped) return undefined;
 
-    if (sent && !(status >= 300 && status < 500)) request.onUnknownOutcome?.();
+    if (sent && !(status >= 300 && status < 500)) request.onUnknownOutcome?.(status === 0);
     if (stopped) throw stopped.reason;
     if (!failure || status >= 300) {
       const authorization = connection.headers?.authorization as string | undefined;

@@ -8,6 +8,8 @@ export interface Write {
   /** Absent for `deleteAll`, and where a create with `generateName` has an unknown outcome. */
   name?: string;
   outcome: 'stored' | 'deleted' | 'unknown';
+  /** If unknown: no answer came, so the server may still be at work on it. */
+  unanswered?: boolean;
   /** If stored: the whole object. The caller gets this very value, and may change it later. */
   object?: KubeObject;
   /** If stored: the object's JSON. */

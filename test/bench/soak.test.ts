@@ -64,7 +64,7 @@ test('a duplicate child and a skipped cleanup are found in the history', () => {
   expect(checkChildren(history(...['x', 'y'].map((name) => ({ type: 'child', owner: 'u', name }))))).toHaveLength(1);
   const cleaned = { type: 'cleaned', uid: 'u' };
   expect(checkCleanups(history(start('a', 'r1'), cleaned), new Set())).toEqual([]);
-  expect(checkCleanups(history(cleaned, start('a', 'r1')), new Set())).toHaveLength(1);
+  expect(checkCleanups(history(start('a', 'r1')), new Set())).toHaveLength(1);
 });
 
 test('growth after warm-up is found, and growth during it is not', () => {

@@ -39,8 +39,8 @@ export interface Fault extends WatchFault {
   delayResponse?: number | Promise<unknown>;
   /** Neither forwards nor answers. */
   blackHole?: boolean;
-  /** Resets the connection without forwarding, or after the server has acted. */
-  reset?: 'before' | 'after';
+  /** Resets the connection without forwarding, while the request goes on to the server, or after the server has acted. */
+  reset?: 'before' | 'during' | 'after';
   /** Answers in the server's place, with a Status object unless `body` is given. */
   status?: number;
   body?: string;
@@ -134,6 +134,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     const answer = (status: number, headers: object = { 'content-type': 'application/json' }) =>
       response.writeHead((request.status = status), { ...headers, ...fault.headers });
 
+    if (fault.reset === 'during') reset();
     await hold(fault.delay);
     if (fault.blackHole || socket.stalled) return;
     if (fault.reset === 'before') return reset();
@@ -213,8 +214,9 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     clear: () => rules.clear(),
     /** The watches that are open now. */
     watches: (match: Match = {}) => [...watches].filter(([, request]) => matches(match, request)).map(([w]) => w),
-    resetConnections() {
-      for (const { tcp } of sockets.values()) if (!tcp.destroyed) tcp.resetAndDestroy();
+    /** All of them, or the one with this number. */
+    resetConnections(only?: number) {
+      for (const { tcp, id } of sockets.values()) if (!tcp.destroyed && id === (only ?? id)) tcp.resetAndDestroy();
     },
     /** Every connection that is open now goes silent for good. New ones work. */
     stallConnections() {

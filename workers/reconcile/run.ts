@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Span } from '@opentelemetry/api';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../src/api/client.ts';
 import type { Context, ReconcileResult } from '../../src/api/context.ts';
 import { toMilliseconds } from '../../src/api/duration.ts';
@@ -9,7 +10,7 @@ import { type KubeObject, type ObjectKey, parseKey } from '../../src/api/object.
 import { REASON } from '../../src/api/trigger.ts';
 import type { AbortCause, Order } from '../../src/shared/lane.ts';
 import type { Report, RunResult } from '../../src/shared/pool-messages.ts';
-import { checkGate, isGateOpen, writeRefused } from '../../src/shared/write-check.ts';
+import { checkGate, isGateOpen, LANDING_MS, writeRefused } from '../../src/shared/write-check.ts';
 import { isOwnerLeaving, pruneChildren } from './children.ts';
 import { RunContext } from './context.ts';
 import { addFinalizers, finalizerStep, removeFinalizer } from './finalizers.ts';
@@ -43,6 +44,7 @@ export class Run {
   #span: Span | undefined;
   #abort: AbortController | undefined;
   #writes: Set<Promise<unknown>> | undefined;
+  #unanswered = false;
   #ended = false;
   #skipped = false;
   #deletionHandled = false;
@@ -102,7 +104,10 @@ export class Run {
       fieldManager: definition.name,
       signal: this.signal,
       beforeWrite: () => this.#checkWrite(),
-      afterWrite: (write) => this.view.note(write),
+      afterWrite: (write) => {
+        if (write.unanswered) this.#unanswered = true;
+        this.view.note(write);
+      },
       trackWrite: (write) => {
         const settled = (): boolean => this.#writes!.delete(tracked);
         const tracked: Promise<unknown> = write.then(settled, settled);
@@ -147,6 +152,7 @@ export class Run {
     this.#ended = true;
 
     const cause = lane.abortCause(this.#ticket);
+    if (this.#unanswered && cause !== 'timeout') await sleep(LANDING_MS);
     if (cause) result = cause === 'timeout' ? 'timeout' : 'undone';
     else if (result === 'error' && !isGateOpen(thread.gate, slot, epoch)) result = 'undone';
     if (span && ['error', 'terminal', 'timeout'].includes(result)) traceFailure(span, failure);
@@ -162,11 +168,16 @@ export class Run {
   }
 
   #checkWrite(): void {
-    const { lane, thread } = this.controller;
+    const { lane } = this.controller;
     if (this.#ended) throw writeRefused('its run has ended. Await what you start in a reconciler');
     const cause = lane.abortCause(this.#ticket);
     if (cause) throw writeRefused(ABORTS[cause][1]);
-    checkGate(thread.gate, this.order.slot, this.order.epoch);
+    this.#checkTenure();
+  }
+
+  /** Also due after each wait of ours: the user's code must not begin, with effects that no gate stops, out of turn. */
+  #checkTenure(): void {
+    checkGate(this.controller.thread.gate, this.order.slot, this.order.epoch);
   }
 
   /** The common case, a key with nothing to remember and an object to reconcile, takes no detour through a promise. */
@@ -181,6 +192,7 @@ export class Run {
     const notified = this.#deletedUid !== '' && (await this.#notifyDeleted());
     this.#deletionHandled = true;
     const object = await this.view.primary();
+    this.#checkTenure();
     return object ? this.#reconcile(object) : this.#gone(notified);
   }
 
@@ -193,6 +205,7 @@ export class Run {
         if (!(error instanceof NoKindMatchError)) throw error;
       });
     if (live?.metadata.uid === this.#deletedUid) return false;
+    this.#checkTenure();
     await definition.deleted?.(this.objectKey, new RunContext(this));
     return true;
   }
@@ -210,9 +223,10 @@ export class Run {
       case 'reconcile':
         return this.#call(definition.reconcile!, object, subjectOf(object, false));
       case 'add':
-        return addFinalizers(this, object.metadata.uid).then((added) =>
-          added ? this.#reconcile(added) : this.#gone(false),
-        );
+        return addFinalizers(this, object.metadata.uid).then((added) => {
+          this.#checkTenure();
+          return added ? this.#reconcile(added) : this.#gone(false);
+        });
       case 'clean up':
         return this.#finalize(object);
       case 'wait':
@@ -226,6 +240,7 @@ export class Run {
     const subject = subjectOf(object, true);
     for (const { name, cleanup } of this.controller.definition.finalizers.toReversed()) {
       if (!present.includes(name)) continue;
+      this.#checkTenure();
       const result = await this.#call(cleanup, object, subject);
       if (result?.requeueAfter !== undefined) return result;
       await removeFinalizer(this, subject.uid, name);

@@ -5,7 +5,7 @@ import { type Gate, monotonicNow } from '../../shared/gate.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { type AbortCause, FINISHED, Lane, MAX_LOOKAHEAD, REPORTED, WAITING } from '../../shared/lane.ts';
 import { MEMORY_LOST, type Report, type RunResult } from '../../shared/pool-messages.ts';
-import { isGateOpen } from '../../shared/write-check.ts';
+import { isGateOpen, LANDING_MS } from '../../shared/write-check.ts';
 import type { WorkerPool } from '../pool/worker-pool.ts';
 import type { Worker } from '../pool/worker.ts';
 import { KeyMemory } from './key-memory.ts';
@@ -87,6 +87,8 @@ export class Dispatcher {
   #watchdog: NodeJS.Timeout | undefined;
   #delayTimer: NodeJS.Timeout | undefined;
   #delayTimerAt = Infinity;
+  /** Set while a dead worker's last writes may still land. No suspect runs until then. */
+  #landing: NodeJS.Timeout | undefined;
 
   constructor(options: DispatcherOptions) {
     this.#options = options;
@@ -155,6 +157,7 @@ export class Dispatcher {
     this.#stopped = true;
     clearInterval(this.#watchdog);
     clearTimeout(this.#delayTimer);
+    clearTimeout(this.#landing);
   }
 
   readonly pump = (): void => {
@@ -176,7 +179,7 @@ export class Dispatcher {
   }
 
   /**
-   * A key is blamed only if it was alone, or was already a suspect. The others run again at once, each on a worker
+   * A key is blamed only if it was alone, or was already a suspect. The others run again with no backoff, each on a worker
    * with no other suspect, so that the next death points at one key.
    */
   onWorkerDeath(worker: Worker, cause: unknown): void {
@@ -186,6 +189,13 @@ export class Dispatcher {
     if (lost.size > 0 && !recoverPanic) {
       const message = `A worker died during a run of controller '${name}', which has recoverPanic off`;
       fail(new KubeloomError('WORKER_DIED', `${message}: ${messageOf(cause)}`, { cause }));
+    }
+    if (lost.size > 0 && !this.#stopped) {
+      clearTimeout(this.#landing);
+      this.#landing = setTimeout(() => {
+        this.#landing = undefined;
+        this.pump();
+      }, LANDING_MS);
     }
     this.#retain((ticket) => {
       if (!lost.has(ticket)) return true;
@@ -305,7 +315,7 @@ export class Dispatcher {
         continue;
       }
       const worker = pool.workers.find((each) => each.serving.has(id) && !pool.trying.has(each) && !each.killedBecause);
-      if (!worker) return true;
+      if (!worker || this.#landing) return true;
       const seat = this.#freeIndexes.length === 0 ? -1 : this.lane.takeSeat(worker.id);
       if (seat < 0) return false;
       const ticket = this.#open(this.#held.shift()!, slot);

@@ -88,6 +88,17 @@ test.each([
   },
 );
 
+test('a run that was still adding its finalizer at the renew deadline does not go on to the reconciler', async () => {
+  const { add, tasks, seen, sees } = await startFleet();
+  const leader = await add(SHORT);
+  leader.proxy.inject({ method: 'PATCH', path: '/tasks/' }, { delayResponse: SHORT.renewDeadline + 500 });
+  await tasks.put('a', { value: 1 });
+  await sees('write', leader);
+  leader.freeze(SHORT.renewDeadline + 2000);
+  expect(await leader.exited).toBe(1);
+  expect(seen('start')).toEqual([]);
+});
+
 test("losing the Lease aborts the run's signal", async () => {
   const { add, cluster, leases, tasks, seen, sees } = await startFleet();
   const leader = await add(LONG);
