@@ -23,6 +23,7 @@ export const WORKLOADS: Record<string, () => Promise<Workload>> = {
   'build-large': async () => (await import('./manifests/builds.ts')).buildLarge,
   'build-wide': async () => (await import('./manifests/builds.ts')).buildWide,
   'build-small': async () => (await import('./manifests/builds.ts')).buildSmall,
+  'build-fields': async () => (await import('./manifests/builds.ts')).buildFields,
   patches: async () => (await import('./manifests/patches.ts')).patches,
   validate: async () => (await import('./validate/validate.ts')).validate,
 };

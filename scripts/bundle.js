@@ -1,5 +1,5 @@
 // Writes the package's JavaScript. It is bundled because every worker and every command pays for each file it loads.
-import { readdirSync, rmSync } from 'node:fs';
+import { copyFileSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 
@@ -29,13 +29,14 @@ buildSync({
   format: 'esm',
 });
 
-// The command's own start, and `kubeloom build` in one file: see src/cli/bin.cjs.
+// `kubeloom build` in one file, which src/cli/bin.cjs runs as a script with only `require` and `__filename`.
 buildSync({
   ...common,
-  entryPoints: ['src/cli/bin.cjs', 'src/cli/build-entry.ts'],
+  entryPoints: ['src/cli/build-entry.ts'],
   outExtension: { '.js': '.cjs' },
-  external: ['./build-entry.cjs', './main.js'],
   format: 'cjs',
+  supported: { 'dynamic-import': false },
   // It is only ever given to createRequire, which takes a path too.
   define: { 'import.meta.url': '__filename' },
 });
+copyFileSync(join(root, 'src/cli/bin.cjs'), join(root, 'dist/src/cli/bin.cjs'));

@@ -133,6 +133,51 @@ export const buildWide: Workload = async (bench) => {
   }
 };
 
+const forEachApp = (item: (name: string, i: number) => object) => (apps: number) =>
+  Array.from({ length: apps }, (_, i) => item(`app${i}`, i));
+
+/** Overlay fields whose cost could grow with the square of the size: most have an entry for each application. */
+const FIELDS: Record<string, (apps: number) => object> = {
+  patches: forEachApp((name) => ({
+    patch: JSON.stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec: { replicas: 2 } }),
+  })),
+  patchesJson6902: forEachApp((name) => ({
+    target: { version: 'v1', kind: 'Service', name },
+    patch: '[{"op": "add", "path": "/spec/type", "value": "NodePort"}]',
+  })),
+  replacements: forEachApp((name) => ({
+    source: { kind: 'ConfigMap', name, fieldPath: 'data.note' },
+    targets: [
+      { select: { kind: 'Service', name }, fieldPaths: ['metadata.annotations.note'], options: { create: true } },
+    ],
+  })),
+  vars: forEachApp((name, i) => ({ name: `V${i}`, objref: { apiVersion: 'v1', kind: 'Service', name } })),
+  configMapGenerator: forEachApp((name) => ({ name: `${name}-settings`, literals: ['a=b'] })),
+  replicas: forEachApp((name) => ({ name, count: 2 })),
+  images: forEachApp((name) => ({ name: `example.com/${name}`, newTag: '3' })),
+  buildMetadata: () => ['originAnnotations', 'transformerAnnotations'],
+};
+
+/** `build-wide` with one more field in the overlay. kustomize runs once at the smaller size, to check the output. */
+export const buildFields: Workload = async (bench) => {
+  for (const [field, valueFor] of Object.entries(FIELDS)) {
+    for (const [suffix, apps] of [
+      ['', bench.scaled(100)],
+      ['-10x', bench.scaled(1000)],
+    ] as const) {
+      const shape = { seed: 1, objects: apps * 4, extra: { [field]: valueFor(apps) } };
+      const root = { dir: writeTree(bench.tempDir(), shape), flags: [] };
+      await bench.compare({
+        workload: `build-fields:${field}${suffix}`,
+        size: `${shape.objects.toLocaleString('en')} objects`,
+        ours: () => buildOne(bench.node('build-fields', CLI), root),
+        peers: suffix ? {} : { kustomize: kustomizePeer((program) => buildOne(program, root)) },
+        maxRuns: 1,
+      });
+    }
+  }
+};
+
 /** Each figure is the median of 21 commands. `over-node` is our time less that of `node -e 0`, run alternately. */
 export const buildSmall: Workload = async (bench) => {
   const root = { dir: writeTree(bench.tempDir(), { seed: 1, objects: 10 }), flags: [] };
