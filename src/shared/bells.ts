@@ -39,6 +39,12 @@ export class Bells {
     });
   }
 
+  /** Blocks the thread until a ring, which is much cheaper to wake from than `sleep`. False if none came in time. */
+  nap(place: number, ms: number, hasWork: () => boolean): boolean {
+    Atomics.store(this.#words, place * LINE + STATE, ASLEEP);
+    return hasWork() || Atomics.wait(this.#words, place * LINE + STATE, ASLEEP, ms) !== 'timed-out';
+  }
+
   markAwake(place: number): void {
     Atomics.store(this.#words, place * LINE + STATE, AWAKE);
   }

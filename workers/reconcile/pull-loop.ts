@@ -1,3 +1,4 @@
+import { isMainThread } from 'node:worker_threads';
 import { Bells } from '../../src/shared/bells.ts';
 import { monotonicNow } from '../../src/shared/gate.ts';
 import { FINISHED, REPORTED } from '../../src/shared/lane.ts';
@@ -13,7 +14,9 @@ interface Served {
 }
 
 /** How long runs that never wait may follow each other before timers and sockets get a turn. */
-const SLICE_MS = 5;
+const SLICE_MS = 10;
+/** While keys come closer together than this, a worker with nothing in flight waits for the next one by blocking. */
+const NAP_MS = 4;
 
 /**
  * Takes this worker's share of the lanes. It claims one ticket at a time, and the next only when the thread is free
@@ -28,6 +31,8 @@ export class PullLoop {
   #turn = 0;
   #load = 0;
   #sliceEnd = 0;
+  #lastRunEnd = 0;
+  #brisk = false;
   #immediate: NodeJS.Immediate | undefined;
   #deferral: NodeJS.Timeout | undefined;
   #stopped = false;
@@ -73,6 +78,8 @@ export class PullLoop {
     this.#pull();
   };
 
+  readonly #hasWork = (): boolean => this.#served.some(({ controller }) => controller.lane.claimable);
+
   #pullSoon(): void {
     this.#immediate ??= setImmediate(() => {
       this.#immediate = undefined;
@@ -95,6 +102,11 @@ export class PullLoop {
     while (!this.#stopped) {
       let served = this.#nextClaimable();
       if (served === undefined) {
+        if (this.#brisk && this.#load === 0 && !isMainThread) {
+          if (monotonicNow() > this.#sliceEnd) return this.#pullSoon();
+          this.#brisk = bells.nap(this.#place, NAP_MS, this.#hasWork);
+          continue;
+        }
         bells.sleep(this.#place, this.#wake);
         served = this.#nextClaimable();
         if (served === undefined) return;
@@ -110,7 +122,7 @@ export class PullLoop {
         lane.leaveSeat(seat);
         continue;
       }
-      if (this.#served.some(({ controller }) => controller.lane.claimable)) bells.ringWorker();
+      if (this.#hasWork()) bells.ringWorker();
       this.#pullSoon();
       return this.#run(served, ticket, seat);
     }
@@ -132,6 +144,8 @@ export class PullLoop {
       runs[ticket] = undefined;
       if (report) this.#thread.post(report);
       const now = monotonicNow();
+      this.#brisk = now - this.#lastRunEnd < NAP_MS;
+      this.#lastRunEnd = now;
       const wanted = lane.finish(ticket, this.#id, report ? REPORTED : FINISHED, now);
       lane.leaveSeat(seat);
       bells.setLoad(this.#place, --this.#load);

@@ -150,10 +150,10 @@ export class Partition {
   #flushSoon(): void {
     if (this.#flushing) return;
     this.#flushing = true;
-    void Promise.resolve().then(() => this.#flush());
+    setImmediate(this.#flush);
   }
 
-  #flush(): void {
+  readonly #flush = (): void => {
     this.#flushing = false;
     this.#cache.settle();
     if (!this.#complete || this.#published === this.#version) return;
@@ -163,5 +163,5 @@ export class Partition {
     } catch {
       // The heap is full. The next object reports that, where it can stop the manager.
     }
-  }
+  };
 }

@@ -121,7 +121,8 @@ export class Dispatcher {
     } catch (error) {
       this.#options.fail(error);
     }
-    if (!this.#scheduled) void Promise.resolve().then(this.pump);
+    // Not a microtask, which would run after each TLS record and wake a worker for every other event.
+    if (!this.#scheduled) setImmediate(this.pump);
     this.#scheduled = true;
   }
 
