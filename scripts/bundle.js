@@ -1,7 +1,7 @@
 // Writes the package's JavaScript. It is bundled because every worker and every command pays for each file it loads.
 import { copyFileSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildSync } from 'esbuild';
+import { build, buildSync } from 'esbuild';
 
 const root = join(import.meta.dirname, '..');
 const entriesIn = (folder) =>
@@ -20,8 +20,23 @@ const common = {
   logLevel: 'warning',
 };
 
+// Importing one of Node's own modules runs all its lazy getters, on every thread: node:http alone loads fetch and
+// WebSocket. Fetching it instead loads only what is used.
+const lazyBuiltins = {
+  name: 'lazy-builtins',
+  setup(builder) {
+    builder.onResolve({ filter: /^node:(crypto|fs|http|https|net|tls|util)$/ }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
+    );
+    builder.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule('${path}');`,
+    }));
+  },
+};
+
 rmSync(join(root, 'dist/chunks'), { recursive: true, force: true });
-buildSync({
+await build({
+  plugins: [lazyBuiltins],
   ...common,
   entryPoints: [...entriesIn('src'), ...entriesIn('workers'), 'src/cli/main.ts'],
   chunkNames: 'chunks/[name]-[hash]',

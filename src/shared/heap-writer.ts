@@ -12,7 +12,6 @@ export class HeapWriter extends Heap {
   #retired: number[] = [];
   /** Unlinked before this epoch: free once no reader is in an older one. */
   #expiring: number[] = [];
-  #pins = 0;
 
   constructor(maxBytes: number, readers: number) {
     super(new SharedArrayBuffer(MIN_HEAP_BYTES, { maxByteLength: maxBytes - (maxBytes % 4) }));
@@ -53,24 +52,13 @@ export class HeapWriter extends Heap {
     this.#retired.push(block);
   }
 
-  /** Keeps every block intact while `walk` goes through a table over several turns of the event loop. */
-  async pinned(walk: () => Promise<void>): Promise<void> {
-    this.#pins++;
-    try {
-      await walk();
-    } finally {
-      this.#pins--;
-      this.reclaim();
-    }
-  }
-
   /** Only after the reader's thread has exited. */
   forgetReader(reader: number): void {
     Atomics.store(this.words, readerWord(reader), 0);
   }
 
   reclaim(): void {
-    while (this.#pins === 0 && this.#readersCaughtUp()) {
+    while (this.#readersCaughtUp()) {
       for (const block of this.#expiring) this.#space.free(block);
       this.#expiring.length = 0;
       if (this.#retired.length === 0) return;

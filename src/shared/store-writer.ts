@@ -2,10 +2,11 @@ import { setImmediate } from 'node:timers/promises';
 import type { HeapWriter } from './heap-writer.ts';
 import { LABELLED, NAMESPACED, namespaceTerm, OBJECTS, ownerTerm, ROOT_WORDS, TERMS, VERSIONS } from './store.ts';
 import { OWNERS, StoredObject } from './stored-object.ts';
-import { createNode, EXTRA, find, insert, MARK, nodesOf, remove, sizeOf } from './table.ts';
+import { createNode, EXTRA, find, insert, MARK, nodesOf, remove, sizeOf, slotOf } from './table.ts';
 
 /** How long a walk may hold the main thread before it lets other work run. */
 const SLICE_MS = 4;
+const SLICE_OBJECTS = 1000;
 
 /**
  * The tables of one store. An object's node points to its current record, and is a member of the table of each of
@@ -14,6 +15,7 @@ const SLICE_MS = 4;
 export class StoreWriter {
   readonly root: number;
   readonly #heap: HeapWriter;
+  #disposed = false;
 
   constructor(heap: HeapWriter) {
     this.#heap = heap;
@@ -92,25 +94,32 @@ export class StoreWriter {
     heap.retire(node);
   }
 
-  /** Visits, a slice at a time, the objects of a namespace ('' for all) that are there now and still when their turn comes. */
-  walk(namespace: string, visit: (node: number) => void): Promise<void> {
+  /**
+   * Visits the objects of a namespace ('' for all) that are there now and still when their turn comes, and perhaps some
+   * that come meanwhile. It awaits `pause` between slices.
+   */
+  async walk(namespace: string, visit: (node: number) => void, pause: () => Promise<unknown> = setImmediate): Promise<void> {
     const heap = this.#heap;
-    return heap.pinned(async () => {
-      const holder = namespace ? find(heap, this.root + TERMS, namespaceTerm(namespace)) : this.root + OBJECTS;
-      const nodes = holder === 0 ? [] : nodesOf(heap, holder);
-      let until = performance.now() + SLICE_MS;
-      for (let i = 0; i < nodes.length; i++) {
-        if (heap.words[nodes[i]] !== 0) visit(nodes[i]);
-        if (i % 8 === 7 && performance.now() > until) {
-          await setImmediate();
-          until = performance.now() + SLICE_MS;
-        }
+    const holderNow = (): number =>
+      namespace ? find(heap, this.root + TERMS, namespaceTerm(namespace)) : this.root + OBJECTS;
+    // In the order of their addresses, which is kind to the processor's caches, here and on the workers.
+    const nodes = Int32Array.from(holderNow() === 0 ? [] : nodesOf(heap, holderNow())).sort();
+    for (let next = 0; next < nodes.length && !this.#disposed; ) {
+      const holder = holderNow();
+      const until = performance.now() + SLICE_MS;
+      for (const end = Math.min(nodes.length, next + SLICE_OBJECTS); next < end; ) {
+        const node = nodes[next++];
+        if (holder !== 0 && slotOf(heap, holder, node) !== 0) visit(node);
+        if (next % 8 === 0 && performance.now() > until) break;
       }
-    });
+      heap.reclaim();
+      if (next < nodes.length) await pause();
+    }
   }
 
   /** The store must be empty, and no reader may use it again. */
   dispose(): void {
+    this.#disposed = true;
     this.#heap.retire(this.root);
     this.#heap.reclaim();
   }

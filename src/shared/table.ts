@@ -85,19 +85,28 @@ export function insert(heap: HeapWriter, holder: number, node: number): void {
   heap.publish(vacancy(heap.words, table, heap.words[node + HASH]), node);
 }
 
+/** The address of the slot that holds this node, or 0. It may be asked of a block that has been freed since. */
+export function slotOf({ words }: HeapWriter, holder: number, node: number): number {
+  const table = words[holder];
+  if (table === 0) return 0;
+  const mask = words[table + CAPACITY] - 1;
+  for (let slot = words[node + HASH] & mask; ; slot = (slot + 1) & mask) {
+    const at = table + SLOTS + slot * 2;
+    if (words[at] === node) return at;
+    if (words[at] === 0) return 0;
+  }
+}
+
 /** The node must be in this table. */
 export function remove(heap: HeapWriter, holder: number, node: number): void {
   const { words } = heap;
   const table = words[holder];
-  const mask = words[table + CAPACITY] - 1;
-  let slot = words[node + HASH] & mask;
-  while (words[table + SLOTS + slot * 2] !== node) slot = (slot + 1) & mask;
-  heap.publish(table + SLOTS + slot * 2, REMOVED);
+  heap.publish(slotOf(heap, holder, node), REMOVED);
   const live = --words[table + LIVE];
   if (live === 0) {
     heap.publish(holder, 0);
     heap.retire(table);
-  } else if (live * 16 < mask) {
+  } else if (live * 16 < words[table + CAPACITY] - 1) {
     rebuild(heap, holder);
   }
 }

@@ -81,8 +81,9 @@ export class ObjectCache {
     for (const listener of this.listeners) listener(change);
   }
 
-  replay(listener: Listener): Promise<void> {
-    return this.store.walk('', (node) => listener(new Change(this.#kind, 'replayed', this.store.objectAt(node))));
+  replay(listener: Listener, pause: () => Promise<void>): Promise<void> {
+    const { store } = this;
+    return store.walk('', (node) => listener(new Change(this.#kind, 'replayed', store.objectAt(node))), pause);
   }
 
   /** Gives each object a term for each label, from now on. A kind that is never listed by label does not pay for it. */

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { type ControllerDefinition, outlineOf, primaryOf } from '../../api/controller.ts';
 import type { Declaration } from '../../api/declaration.ts';
 import { MAX_TIMER_MS } from '../../api/duration.ts';
@@ -62,6 +63,8 @@ interface Watch extends Need, Subscription {
 
 /** A CRD that was created a moment ago takes this long, at most, to be served. */
 const ESTABLISH_MS = 3000;
+const REPLAY_BACKLOG = 500;
+const REPLAY_PAUSE_MS = 10;
 
 /** One controller on the main thread. It works on a slot's keys while its caches are synced and the slot is held. */
 export class RunningController {
@@ -304,7 +307,15 @@ export class RunningController {
     const { when } = this.#primary.declaration;
     const others = when && !isFieldPredicate(when) ? this.#watches.filter((watch) => watch !== this.#primary) : [];
     for (const { declaration, informer, listener } of [this.#primary, ...others]) {
-      if (listener && !this.#stopping.signal.aborted) await informer.cache.replay(triggerFor(declaration, target));
+      if (listener && !this.#stopping.signal.aborted) await informer.cache.replay(triggerFor(declaration, target), () => this.#letQueueDrain());
+    }
+  }
+
+  /** Where workers keep up, a replay never holds more than a few slices of keys. Where they do not, it is hardly slower. */
+  async #letQueueDrain(): Promise<void> {
+    await setImmediate();
+    for (let waited = 0; waited < REPLAY_PAUSE_MS && this.dispatcher.queue.depth > REPLAY_BACKLOG; waited += 2) {
+      if (!this.#stopping.signal.aborted) await sleep(2);
     }
   }
 
