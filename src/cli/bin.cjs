@@ -2,7 +2,7 @@
 // Starting is most of a small build, and Node loads one CommonJS file far sooner than the package's ES modules. So
 // `build` has a bundle of its own. The other commands load users' code, which must share the package's modules.
 const fs = require('node:fs');
-const { join } = require('node:path');
+const path = require('node:path');
 const { Script } = require('node:vm');
 
 /**
@@ -12,7 +12,7 @@ const { Script } = require('node:vm');
 function runCached(filename) {
   // V8 compares only the length of the source.
   const key = [fs.statSync(filename).mtimeMs, process.version, process.arch].join('-');
-  const cache = join(__dirname, `../../chunks/build-${key}.cache`);
+  const cache = path.join(__dirname, `../../chunks/build-${key}.cache`);
   let cachedData;
   try {
     cachedData = fs.readFileSync(cache);
@@ -36,5 +36,5 @@ function runCached(filename) {
   script.runInThisContext()(require, filename);
 }
 
-if (process.argv[2] === 'build') runCached(join(__dirname, 'build-entry.cjs'));
+if (process.argv[2] === 'build') runCached(path.join(__dirname, 'build-entry.cjs'));
 else void import('./main.js');
