@@ -36,3 +36,4 @@ export type {
   Webhook,
 } from './api/webhook.ts';
 export type { MetricsRegistry } from './api/metrics.ts';
+export { isControlledBy } from './api/ownership.ts';

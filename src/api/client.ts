@@ -1,6 +1,6 @@
 import type { Duration } from './duration.ts';
 import { isConflict } from './errors.ts';
-import type { Kind } from './kind.ts';
+import type { Kind, Resource } from './kind.ts';
 import type { Draft, KubeObject, ObjectRef, Unstructured } from './object.ts';
 import type { FieldSelector, LabelSelector } from './selector.ts';
 
@@ -80,7 +80,7 @@ export type MergePatch<T> = T extends readonly (infer Item)[]
     : T;
 
 /** Lets an object whose type is an interface be written as a kind that has no static type. */
-type Untyped<T> = string extends keyof T ? KubeObject : never;
+export type Untyped<T> = string extends keyof T ? KubeObject : never;
 /** A call on the object itself, or on a subresource that has the object's type. */
 type Whole<Options> = Options & { subresource?: 'status'; metadataOnly?: false };
 /** A call on a subresource such as `scale`, `eviction` or `token`, which has a type of its own. */
@@ -134,6 +134,9 @@ export interface KubeClient {
 
   /** Deletes every selected object in one namespace. */
   deleteAll(kind: Kind<unknown>, options?: DeleteAllOptions): Promise<void>;
+
+  /** Where the server keeps a kind: its plural and its scope. Throws `NoKindMatchError` if it is not served. */
+  discover<T = Unstructured>(kind: Kind<T>, options?: CallOptions): Promise<Resource<T>>;
 
   /** The body of a GET on any path, such as `/version` or a pod's log. The path must be escaped already. */
   raw(path: string, options?: RawOptions): Promise<Buffer>;

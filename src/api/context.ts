@@ -1,5 +1,5 @@
 import type { Cache } from './cache.ts';
-import type { KubeClient } from './client.ts';
+import type { KubeClient, Untyped } from './client.ts';
 import type { Duration } from './duration.ts';
 import type { Kind, ObjectOf } from './kind.ts';
 import type { Logger } from './logger.ts';
@@ -71,7 +71,7 @@ export interface Context<
    */
   readonly apply: <K extends Owned>(
     kind: K,
-    body: Draft<ObjectOf<K>> & { metadata: { name: string } },
+    body: (Draft<ObjectOf<K>> | Untyped<ObjectOf<K>>) & { metadata: { name: string } },
   ) => Promise<ObjectOf<K>>;
   readonly status: StatusWriter<T>;
   /**

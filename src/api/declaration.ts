@@ -28,6 +28,13 @@ export interface ForOptions<T = KubeObject> extends CacheOptions<T> {
 export interface OwnsOptions<T = KubeObject> extends ForOptions<T> {
   /** Deletes the children that this controller applied earlier and a successful run did not apply again. */
   prune?: boolean;
+  /**
+   * Lets `apply` write children that no owner reference can reach: cluster-scoped ones, and those in other namespaces.
+   * They get an annotation in its place. The garbage collector ignores that, so delete them in a finalizer.
+   */
+  anywhere?: boolean;
+  /** true: `apply` takes over an existing object that nothing controls. false: it refuses. */
+  adopt?: boolean;
 }
 
 export interface WatchesOptions<T = KubeObject> extends ForOptions<T> {
@@ -56,7 +63,7 @@ const READS = {
 const OPTIONS: Record<Role, Record<string, OptionType>> = {
   reads: READS,
   for: { ...READS, when: 'function' },
-  owns: { ...READS, when: 'function', prune: 'boolean' },
+  owns: { ...READS, when: 'function', prune: 'boolean', anywhere: 'boolean', adopt: 'boolean' },
   watches: { ...READS, when: 'function', map: 'function' },
 };
 
@@ -74,6 +81,10 @@ export function checkNamespaces(what: string, namespaces: readonly string[]): vo
 export function checkDeclared(what: string, role: Role, options: Partial<Declaration>): void {
   checkOptions<Record<string, unknown>>(what, options, OPTIONS[role]);
   if (role === 'watches' && !options.map) throw new ConfigError(`${what} needs a map function`);
+  if (options.anywhere && (options.prune || options.transform)) {
+    const why = options.prune ? 'prune, which follows owner references' : 'transform, which could drop its annotation';
+    throw new ConfigError(`${what}: anywhere does not go with ${why}`);
+  }
   if (options.namespaces) checkNamespaces(what, options.namespaces);
   if (options.labels !== undefined) formatLabelSelector(options.labels);
   if (options.fields !== undefined) formatFieldSelector(options.fields);

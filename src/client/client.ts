@@ -14,7 +14,7 @@ import type {
 } from '../api/client.ts';
 import { toMilliseconds } from '../api/duration.ts';
 import { ConfigError, hasStatus, isNotFound, KubeloomError } from '../api/errors.ts';
-import type { Kind } from '../api/kind.ts';
+import { groupOf, type Kind, type Resource } from '../api/kind.ts';
 import { type KubeObject, type ObjectKey, type ObjectRef, toObjectKey, type Unstructured } from '../api/object.ts';
 import { formatFieldSelector, formatLabelSelector } from '../api/selector.ts';
 import { decodeBody, encodeApply } from './body.ts';
@@ -168,6 +168,12 @@ class ScopedClient {
     const key = { namespace: options.namespace };
     const query = selectorQuery(options);
     await this.#run(kind, { method: 'DELETE', on: 'collection', key, query, body: deleteBody(options), options });
+  }
+
+  async discover(kind: Kind, options: CallOptions = {}): Promise<Resource> {
+    const { apiVersion, plural, namespaced } = this.#discovery.peek(kind) ?? (await this.#resolve(kind, options));
+    const [group, version] = [groupOf(apiVersion), apiVersion.slice(apiVersion.indexOf('/') + 1)];
+    return { apiVersion, kind: kind.kind, group, version, plural, scope: namespaced ? 'Namespaced' : 'Cluster' };
   }
 
   async raw(path: string, { query, accept, signal, timeout }: RawOptions = {}): Promise<Buffer> {

@@ -1,13 +1,14 @@
 import { isWhole } from '../../src/api/declaration.ts';
 import { ApiError, ConfigError, isConflict, KubeloomError } from '../../src/api/errors.ts';
 import { groupKind, type Kind } from '../../src/api/kind.ts';
+import { formatKey, type KubeObject, type ObjectKey, type ObjectMeta } from '../../src/api/object.ts';
 import {
-  formatKey,
-  type KubeObject,
-  type ObjectKey,
-  type ObjectMeta,
-  type OwnerReference,
-} from '../../src/api/object.ts';
+  controllerReference,
+  isControlledBy,
+  type Owner,
+  OWNER_ANNOTATION,
+  ownerMark,
+} from '../../src/api/ownership.ts';
 import { keyOf } from '../../src/shared/controller-cache.ts';
 import { type Applied, digest } from './key-record.ts';
 import type { Run } from './run.ts';
@@ -22,8 +23,6 @@ export interface Body {
 const CREATE_ONLY = { resourceVersion: '1' };
 
 const childId = (kind: Kind<unknown>, key: string): string => `${groupKind(kind)} ${key}`;
-const controllerOf = ({ metadata }: KubeObject): OwnerReference | undefined =>
-  metadata.ownerReferences?.find(({ controller }) => controller);
 
 const ownerLeaving = (): Error =>
   new KubeloomError('OWNER_DELETED', 'The owner is being deleted, so it gets no children');
@@ -39,7 +38,10 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
     throw new ConfigError(`apply needs the metadata.name of the ${kind.kind}`);
   const stores = await controller.storesOf(kind, true);
   const key = controller.cache.locate(stores, body.metadata, run.objectKey.namespace);
-  const desired = withOwner(run, subject, kind, key, body);
+  const anywhere = stores.some(({ declaration }) => declaration.anywhere);
+  const adopt = stores.every(({ declaration }) => declaration.adopt !== false);
+  const owner = ownerOf(run, subject);
+  const desired = withOwner(owner, kind, key, body, anywhere);
   const id = childId(kind, formatKey(key.namespace, key.name));
   (subject.applied ??= new Set()).add(id);
 
@@ -59,12 +61,13 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
   // An apply that fails may still have changed what our field manager owns.
   record.applied.delete(id);
   for (let conflicts = 0, live = false; ; conflicts++, live = true) {
-    const owner = current && controllerOf(current);
-    if (!owner || owner.uid === subject.uid) {
-      if (current && !owner) await checkAdoption(run, subject);
+    const ours = current && isControlledBy(current, owner);
+    const obstacle = current && !ours ? obstacleTo(current, adopt) : undefined;
+    if (!obstacle) {
+      if (current && !ours) await checkAdoption(run, subject);
       const guard = !current
         ? CREATE_ONLY
-        : owner
+        : ours
           ? { uid: current.metadata.uid }
           : { resourceVersion: current.metadata.resourceVersion };
       try {
@@ -79,10 +82,7 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
       }
     } else if (live) {
       const child = `${kind.kind} ${formatKey(key.namespace, key.name)}`;
-      throw new KubeloomError(
-        'ALREADY_OWNED',
-        `${child} is controlled by another owner: ${owner.kind} ${owner.name} (${owner.uid})`,
-      );
+      throw new KubeloomError('ALREADY_OWNED', `${child} ${obstacle}`);
     }
     current = await view.readLive(kind, key);
   }
@@ -93,7 +93,7 @@ export async function pruneChildren(run: Run, subject: Subject): Promise<void> {
   const { cache, definition } = run.controller;
   const owner = { metadata: { uid: subject.uid, namespace: run.objectKey.namespace } };
   const isLeftOver = (kind: Kind<unknown>, child: KubeObject): boolean =>
-    controllerOf(child)?.uid === subject.uid &&
+    controllerReference(child)?.uid === subject.uid &&
     !child.metadata.deletionTimestamp &&
     !subject.applied?.has(childId(kind, keyOf(child)));
   for (const { kind, prune } of definition.declarations) {
@@ -115,26 +115,41 @@ export async function pruneChildren(run: Run, subject: Subject): Promise<void> {
   }
 }
 
-function withOwner(run: Run, { uid }: Subject, kind: Kind<unknown>, key: ObjectKey, body: Body): Body & Kind {
-  const { apiVersion, kind: ownerKind } = run.controller.primary.declaration.kind;
-  const { name, namespace } = run.objectKey;
-  if (namespace !== undefined && key.namespace !== namespace) {
+function ownerOf(run: Run, { uid }: Subject): Owner {
+  const { apiVersion, kind } = run.controller.primary.declaration.kind;
+  return { apiVersion, kind, metadata: { ...run.objectKey, uid } };
+}
+
+function withOwner(owner: Owner, kind: Kind<unknown>, key: ObjectKey, body: Body, anywhere: boolean): Body & Kind {
+  const { name, namespace, uid } = owner.metadata;
+  const others = body.metadata.ownerReferences?.filter((other) => other.uid !== uid);
+  // A body that was copied from a stored object would carry these.
+  const bookkeeping = { uid: undefined, resourceVersion: undefined, managedFields: undefined };
+  const metadata = { ...body.metadata, ...bookkeeping, namespace: key.namespace, ownerReferences: others };
+  if (namespace === undefined || key.namespace === namespace) {
+    const reference = { apiVersion: owner.apiVersion, kind: owner.kind, name, uid: uid! };
+    metadata.ownerReferences = [...(others ?? []), { ...reference, controller: true, blockOwnerDeletion: true }];
+  } else if (anywhere) {
+    metadata.annotations = { ...metadata.annotations, [OWNER_ANNOTATION]: ownerMark(owner) };
+  } else {
     const place = key.namespace ? `in namespace '${key.namespace}'` : 'cluster-scoped';
     throw new KubeloomError(
       'OWNER_ACROSS_NAMESPACES',
-      `${ownerKind} ${run.key} cannot own ${kind.kind} '${key.name}', which is ${place}: owner references do not cross ` +
-        'namespaces. Write it with client.apply, and delete it in a finalizer',
+      `${owner.kind} ${namespace}/${name} cannot own ${kind.kind} '${key.name}', which is ${place}: owner references ` +
+        'do not cross namespaces. Give .owns the option anywhere, and delete such children in a finalizer',
     );
   }
-  const others = body.metadata.ownerReferences?.filter((other) => other.uid !== uid) ?? [];
-  const ownerReferences = [
-    ...others,
-    { apiVersion, kind: ownerKind, name, uid, controller: true, blockOwnerDeletion: true },
-  ];
-  // A body that was copied from a stored object would carry these.
-  const bookkeeping = { uid: undefined, resourceVersion: undefined, managedFields: undefined };
-  const metadata = { ...body.metadata, ...bookkeeping, namespace: key.namespace, ownerReferences };
   return { ...body, apiVersion: kind.apiVersion, kind: kind.kind, metadata };
+}
+
+/** Why an object that is not ours may not become ours, if there is a reason. */
+function obstacleTo(object: KubeObject, adopt: boolean): string | undefined {
+  const reference = controllerReference(object);
+  const other = reference
+    ? `${reference.kind} ${reference.name} (${reference.uid})`
+    : object.metadata.annotations?.[OWNER_ANNOTATION];
+  if (other) return `is controlled by another owner: ${other}`;
+  return adopt ? undefined : 'exists already, and this controller takes over nothing that it did not create';
 }
 
 /** An orphaning delete strips our reference from the child, and that event can arrive before the owner's own. */

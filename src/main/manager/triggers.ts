@@ -1,12 +1,13 @@
 import type { MapperCache } from '../../api/cache.ts';
 import type { Declaration } from '../../api/declaration.ts';
-import { groupOf, type Kind } from '../../api/kind.ts';
+import { groupKind, groupOf, type Kind } from '../../api/kind.ts';
 import type { Logger } from '../../api/logger.ts';
 import { formatKey, type KubeObject, type ObjectRef, toObjectKey } from '../../api/object.ts';
+import { OWNER_ANNOTATION } from '../../api/ownership.ts';
 import { isFieldPredicate } from '../../api/predicate.ts';
 import { REASON } from '../../api/trigger.ts';
 import { type ControllerCache, type ListArguments, sortedByKey, toQuery } from '../../shared/controller-cache.ts';
-import { DELETION, FIELDS, OWNERS, type StoredObject, UID } from '../../shared/stored-object.ts';
+import { ANNOTATIONS, DELETION, FIELDS, OWNERS, type StoredObject, UID } from '../../shared/stored-object.ts';
 import type { Change, Listener } from '../informer/change.ts';
 
 /** The controller that changes are turned into keys for. */
@@ -33,7 +34,8 @@ export function keyFor(target: Pick<Target, 'kind' | 'namespaced'>, ref: ObjectR
 export function triggerFor(declaration: Declaration, target: Target): Listener {
   const passes = filterFor(declaration, target.log);
   const { role } = declaration;
-  const emit = role === 'for' ? itself(target) : role === 'owns' ? itsOwner(target) : mapped(declaration, target);
+  const emit =
+    role === 'for' ? itself(target) : role === 'owns' ? itsOwner(declaration, target) : mapped(declaration, target);
   return (change) => {
     if (target.active && passes(change)) emit(change);
   };
@@ -63,17 +65,20 @@ function itself(target: Target): Listener {
   };
 }
 
-function itsOwner(target: Target): Listener {
+function itsOwner({ anywhere }: Declaration, target: Target): Listener {
   const group = groupOf(target.kind.apiVersion);
+  const markPrefix = `${groupKind(target.kind)}/`;
   const enqueueOwner = (child: StoredObject): void => {
     for (const { controller, kind, apiVersion, name } of child.owners) {
       if (!controller || kind !== target.kind.kind || groupOf(String(apiVersion)) !== group) continue;
       target.enqueue(formatKey(target.namespaced ? child.namespace : undefined, name), REASON.child);
     }
+    const mark = anywhere && (child.value(ANNOTATIONS) as Record<string, string> | undefined)?.[OWNER_ANNOTATION];
+    if (mark && mark.startsWith(markPrefix)) target.enqueue(mark.slice(markPrefix.length), REASON.child);
   };
   return ({ stored, storedOld }) => {
     enqueueOwner(stored);
-    if (storedOld && !stored.same(OWNERS, storedOld)) enqueueOwner(storedOld);
+    if (storedOld && (anywhere || !stored.same(OWNERS, storedOld))) enqueueOwner(storedOld);
   };
 }
 
