@@ -60,7 +60,7 @@ export class Layer {
   readonly #inherited: Inherited;
 
   constructor(loader: Loader, inherited: Inherited) {
-    inherited.budget.spend('kustomizations', 1);
+    inherited.budget.enter(loader.root);
     const { name, value } = loader.readKustomization(readKustomization);
     for (const warning of value.warnings) inherited.options.onWarning?.(warning);
     this.kustomization = value;
@@ -123,7 +123,7 @@ export class Layer {
   }
 
   #add(manifests: readonly Manifest[], resources: ResourceSet, origin: Origin | undefined): void {
-    this.#inherited.budget.spend('objects', manifests.length);
+    this.#inherited.budget.addObjects(manifests.length);
     const text = origin && originText(origin);
     for (const manifest of manifests) {
       const resource = new Resource(manifest, this.#inherited.schema);
@@ -186,7 +186,7 @@ export class Layer {
   async #generate(scope: Scope): Promise<void> {
     const { kustomization } = this;
     const take = (generated: readonly Resource[], origin: Origin | undefined): void => {
-      scope.budget.spend('objects', generated.length);
+      scope.budget.addObjects(generated.length);
       for (const resource of generated) {
         if (origin && resource.note(ORIGIN) === undefined) resource.setNote(ORIGIN, originText(origin));
         absorb(scope.resources, resource);

@@ -348,12 +348,13 @@ class Parser extends Scanner {
     for (const other of merged instanceof Sequence ? merged.items : [merged]) {
       if (!(other instanceof Mapping))
         this.fail(`"<<" takes a mapping or a list of mappings${isNull(other) ? ', not null' : ''}`, merged.offset);
+      const bare = new Set(other.bareKeys);
       other.keys.forEach((key, index) => {
         if (seen.has(key)) return;
         seen.add(key);
         keys.push(key);
         values.push(other.values[index]);
-        if (other.bareKeys?.includes(key)) bareKeys.push(key);
+        if (bare.has(key)) bareKeys.push(key);
       });
     }
     return new Mapping(keys, values, mapping.flow, mapping.offset, bareKeys.length > 0 ? bareKeys : undefined);

@@ -46,7 +46,8 @@ function typedValue(node: Scalar, tag: Tag): Primitive {
     case 'float': {
       const float = Number(integerOf(text) ?? floatOf(text));
       // JSON writes a whole float as an integer, and an integer it then stays.
-      if (Number.isFinite(float)) value = (Number.isInteger(float) ? integerOf(String(float)) : undefined) ?? float;
+      if (Number.isFinite(float))
+        value = (Number.isInteger(float) && float !== 0 ? integerOf(String(float)) : undefined) ?? float;
       else if (tagOf(text) === 'float') throw new NodeError(`JSON cannot hold the number ${text}`, node);
       break;
     }

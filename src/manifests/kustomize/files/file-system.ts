@@ -5,7 +5,7 @@ import { failure } from '../failure.ts';
 import type { KustomizeOptions } from '../options.ts';
 
 // Importing node:fs as a module would load its streams and promises too.
-const { lstatSync, readFileSync, realpathSync, statSync } = process.getBuiltinModule('node:fs');
+const { lstatSync, readFileSync, realpathSync } = process.getBuiltinModule('node:fs');
 
 const MAX_FILE_BYTES = 128 << 20;
 
@@ -80,21 +80,25 @@ export class FileSystem {
     let path = this.#inRealFolder(wanted);
     const inMemory = this.#memory.get(path);
     if (inMemory || !this.#disk) return inMemory;
-    let stats = inspect(path, lstatSync);
-    if (stats?.isSymbolicLink()) {
-      path = this.#realFolder(path);
+    // Nothing out of bounds is inspected, and a broken link counts as such, so errors tell nothing of what is there.
+    let stats = this.#allows(path) ? inspect(path) : undefined;
+    const followed = stats?.isSymbolicLink() ?? !this.#allows(path);
+    if (followed) {
+      const link = path;
+      path = this.#realFolder(link);
       if (this.#memory.has(path)) return this.#memory.get(path);
-      stats = inspect(path, statSync);
+      stats = path !== link && this.#allows(path) ? inspect(path) : undefined;
     }
-    if (this.#allows(path)) return stats && { path, isFolder: stats.isDirectory(), stats };
+    if (stats) return { path, isFolder: stats.isDirectory(), stats };
+    if (!followed || this.#confineTo === undefined) return undefined;
     if (quiet) return undefined;
     throw this.#outside(wanted);
   }
 }
 
-function inspect(path: string, stat: typeof statSync): Stats | undefined {
+function inspect(path: string): Stats | undefined {
   try {
-    return stat(path, { throwIfNoEntry: false });
+    return lstatSync(path, { throwIfNoEntry: false });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOTDIR') return undefined;
     throw failure(`cannot read ${path}: ${messageOf(error)}`);

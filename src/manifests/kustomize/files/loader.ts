@@ -141,7 +141,8 @@ export class Loader {
     }
     const absolute = resolve(this.root, path);
     const entry = this.#access.fileSystem.find(absolute, MAYBE_REPOSITORY.test(path));
-    if (!entry && !(await repositoryAt(path))) throw failure(`${absolute} does not exist`);
+    if (!entry && !(await repositoryAt(path)))
+      throw failure(`${path.includes('://') ? redactUrls(path) : absolute} does not exist`);
     if (!entry || entry.isFolder) return undefined;
     if (!this.#permits(entry)) {
       throw failure(

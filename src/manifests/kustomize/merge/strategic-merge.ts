@@ -12,7 +12,7 @@ import {
   stringOf,
   textOf,
 } from '../../yaml/node.ts';
-import { mayBeTyped } from '../../yaml/resolve.ts';
+
 import { NodeError } from '../../yaml/source.ts';
 import { asMapping, asScalar, guarded, overwrite, untyped, withFlow } from '../fields/edit.ts';
 import type { MergeType } from '../schema/openapi.ts';
@@ -21,6 +21,9 @@ import { type Item, KeyedList, keyText } from './keyed-list.ts';
 
 const DIRECTIVE = '$patch';
 const DIRECTIVES = new Set(['delete', 'replace', 'merge']);
+
+/** Items that their first merge key does not tell apart are compared in pairs. */
+const MAX_AMBIGUOUS_ITEMS = 2000;
 
 /** The values of an item's merge keys, with '' for those that it lacks. */
 type Tuple = readonly string[];
@@ -106,15 +109,14 @@ function mergeMappings(
       values.push(mergeField(key, undefined, patch.values[index], type, schema));
     }
     keys = keys.concat(added);
-    if (patch.bareKeys)
-      bareKeys = [...(bareKeys ?? []), ...added.filter((key) => mayBeTyped(key) && patch.bareKeys!.includes(key))];
+    if (patch.bareKeys) bareKeys = [...(bareKeys ?? []), ...among(patch.bareKeys, added)];
   }
   if (values === undefined) return target;
   if (values.includes(undefined)) {
     const kept = values;
     keys = keys.filter((_, index) => kept[index] !== undefined);
     values = kept.filter((value) => value !== undefined);
-    bareKeys = bareKeys?.filter((key) => keys.includes(key));
+    bareKeys &&= among(bareKeys, keys);
   }
   return new Mapping(
     keys,
@@ -123,6 +125,11 @@ function mergeMappings(
     target.offset,
     bareKeys,
   );
+}
+
+function among(keys: readonly string[], allowed: readonly string[]): string[] {
+  const set = new Set(allowed);
+  return keys.filter((key) => set.has(key));
 }
 
 function mergeField(
@@ -245,6 +252,8 @@ function tuplesOf(items: readonly Node[], keys: readonly string[]): Tuple[] {
     if (!groups.get(name)?.push(index)) groups.set(name, [index]);
   });
   for (const group of groups.values()) {
+    if (group.length > MAX_AMBIGUOUS_ITEMS)
+      throw new NodeError(`more than ${MAX_AMBIGUOUS_ITEMS} items of a list lack or share their ${keys[0]}`);
     for (const first of group) {
       const left = tuples[first];
       for (const second of group) {

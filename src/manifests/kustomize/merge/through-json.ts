@@ -1,5 +1,5 @@
 import { Mapping, type Node, Scalar, Sequence } from '../../yaml/node.ts';
-import { floatOf, formatFloat, mayBeTyped, tagOf } from '../../yaml/resolve.ts';
+import { formatFloat, mayBeTyped, tagOf } from '../../yaml/resolve.ts';
 import { type Dialect, dialectInside, duplicateKey, keysOf, scalarOf, scalarValue, toValue } from '../../yaml/value.ts';
 import { compareText } from '../config/gvk.ts';
 import { LinkedScalar } from '../fields/edit.ts';
@@ -9,11 +9,7 @@ import { LinkedScalar } from '../fields/edit.ts';
  * then settled and the old quoting is gone, which later edits can tell. Parts that would not change are shared.
  */
 export function throughJson(node: Node, form: 'json' | 'yaml', outer: Dialect = 'kustomize'): Node {
-  if (node instanceof Scalar) {
-    if (node.tag === 'float' && node.style === 'plain' && Object.is(floatOf(node.text), -0))
-      return new Scalar('-0', 'int', 'plain', node.offset);
-    return form === 'json' ? jsonScalar(node) : yamlScalar(node, outer);
-  }
+  if (node instanceof Scalar) return form === 'json' ? jsonScalar(node) : yamlScalar(node, outer);
   const dialect = dialectInside(node, outer);
   const convert = (child: Node): Node => throughJson(child, form, dialect);
   if (node instanceof Sequence) {
@@ -22,20 +18,26 @@ export function throughJson(node: Node, form: 'json' | 'yaml', outer: Dialect = 
     return list.flow === flow ? list : new Sequence(list.items, flow, list.offset);
   }
   const keys = keysOf(node, dialect);
-  const repeated = keys.length > 16 && new Set(keys).size === keys.length ? undefined : keys.find(isRepeat);
+  const repeated = firstRepeat(keys);
   if (repeated !== undefined) throw duplicateKey(node, repeated);
   const mapping = node.map(convert);
   const flow = form === 'json' || keys.length === 0;
   return mapping.flow === flow && !mapping.bareKeys ? mapping : new Mapping(keys, mapping.values, flow, mapping.offset);
 }
 
-const isRepeat = (key: string, index: number, keys: readonly string[]): boolean => keys.indexOf(key) < index;
+function firstRepeat(keys: readonly string[]): string | undefined {
+  if (keys.length <= 16) return keys.find((key, index) => keys.indexOf(key) < index);
+  const seen = new Set<string>();
+  return keys.find((key) => seen.size === seen.add(key).size);
+}
+
+const jsonText = (value: unknown): string => (Object.is(value, -0) ? '-0' : String(value));
 
 function jsonScalar(node: Scalar): Scalar {
   const value = node.tag === 'str' ? node.text : scalarValue(node, 'kustomize');
   return typeof value === 'string'
     ? new Scalar(value, 'str', 'double', node.offset)
-    : new Scalar(String(value), tagOf(String(value)), 'plain', node.offset);
+    : new Scalar(jsonText(value), tagOf(jsonText(value)), 'plain', node.offset);
 }
 
 function yamlScalar(node: Scalar, dialect: Dialect): Scalar {
@@ -48,7 +50,7 @@ function yamlScalar(node: Scalar, dialect: Dialect): Scalar {
   // Every number is a float on the way. Those that a float cannot hold are left exact, where kustomize rounds them.
   if (typeof value === 'number' && Math.abs(value) >= 1e6)
     return new Scalar(formatFloat(value), 'float', 'plain', node.offset);
-  const next = scalarOf(value, node.offset);
+  const next = Object.is(value, -0) ? jsonScalar(node) : scalarOf(value, node.offset);
   return next.text === text && next.tag === tag && next.style === style && !(node instanceof LinkedScalar)
     ? node
     : next;
@@ -58,7 +60,7 @@ function yamlScalar(node: Scalar, dialect: Dialect): Scalar {
 export function goJson(node: Node, indent = ''): string {
   const write = (value: unknown, margin: string): string => {
     if (typeof value !== 'object' || value === null)
-      return typeof value === 'string' ? JSON.stringify(value) : String(value);
+      return typeof value === 'string' ? JSON.stringify(value) : jsonText(value);
     const inner = margin + indent;
     const parts = Array.isArray(value)
       ? value.map((item) => write(item, inner))

@@ -76,7 +76,7 @@ export function readInline(entry: string): Manifest[] | undefined {
   try {
     return readManifests(entry, 'inline YAML');
   } catch (error) {
-    if (entry.trim().includes('\n')) throw error;
+    if (/^\{|\n/.test(entry.trim())) throw error;
     return undefined;
   }
 }

@@ -29,6 +29,8 @@ type SourceSettings = NonNullable<ReplacementSettings['source']>;
 type Target = NonNullable<ReplacementSettings['targets']>[number];
 
 const DEFAULT_PATH = 'metadata.name';
+/** About what a node takes in memory, besides its text. */
+const NODE_BYTES = 128;
 
 const readReplacements = (content: string | Uint8Array, name: string): ReplacementSettings[] =>
   decodeFile(content, name, (root) =>
@@ -107,7 +109,7 @@ function delimited(node: Node): Scalar {
 const withText = (node: Scalar, text: string): Scalar => new Scalar(text, node.tag, node.style, node.offset);
 
 const sizeOf = (node: Node): number =>
-  childrenOf(node).reduce((size, child) => size + sizeOf(child), 16 + textOf(node).length);
+  childrenOf(node).reduce((size, child) => size + sizeOf(child), NODE_BYTES + textOf(node).length);
 
 function copyToTarget(
   { resources, budget }: Scope,
@@ -132,13 +134,13 @@ function copyToTarget(
 
   // A scalar keeps its own type and takes only the text.
   const assign = (field: Node): Node => {
-    budget.spend('characters copied by replacements', sizeOf(value()));
+    budget.copy(sizeOf(value()));
     return field instanceof Scalar ? rewrite(field, withText(field, textOf(value()))) : detached(value());
   };
   const splice = (field: Node): Node => {
     const parts = delimited(field).text.split(options!.delimiter!);
     const index = Number(options!.index ?? 0);
-    budget.spend('characters copied by replacements', sizeOf(value()));
+    budget.copy(sizeOf(value()));
     parts.splice(Math.max(index, 0), index < 0 ? 0 : 1, stringOf(value()));
     return rewrite(field, withText(delimited(field), parts.join(options!.delimiter)));
   };
