@@ -18,7 +18,7 @@ test('a circular value is refused', () => {
 
 test('what is printed reads back the same', () => {
   const pieces = [
-    ...'\n\n\t\r  "\'\\#:-?[{,é中😀\0',
+    ...Array.from('\n\n\t\r  "\'\\#:-?[{,é中😀\0'),
     'lorem ipsum dolor sit amet ',
     ': ',
     '---',
@@ -41,7 +41,7 @@ test('what is printed reads back the same', () => {
     map: fc.dictionary(text, tie('value'), { maxKeys: 3, noNullPrototype: true }),
   }));
   fc.assert(
-    fc.property(map, (value) => void expect(readYaml(printYaml([value]))[0].value).toEqual(value)),
+    fc.property(map, (value) => expect(readYaml(printYaml([value]))[0].value).toEqual(value)),
     { seed: 1, numRuns: 1500 },
   );
 });
