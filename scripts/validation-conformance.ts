@@ -42,7 +42,7 @@ const { values, positionals } = parseArgs({
 const cases = Number(values.cases);
 const random = new Random(Number(values.seed));
 /** CRDs are installed and removed in batches, since the server slows down with each that it serves. */
-const BATCH = 50;
+const BATCH = 25;
 
 const digest = (value: unknown): string => createHash('sha256').update(stringifyJson(value)).digest('hex');
 
@@ -121,7 +121,8 @@ async function compareRealKinds(kinds: RealKind[], tally: compare.Tally): Promis
       if (object) batch.push({ crd, seeds });
       else console.log(`The server refuses the schema of ${key}: ${message.slice(0, 200)}`);
     }
-    await cluster.installCrds(batch.map(({ crd }) => crd));
+    // Real CRDs are large, and on a busy machine many at once would time out.
+    for (const { crd } of batch) await cluster.installCrds([crd]);
     for (const { crd, seeds } of batch) {
       for (const seed of seeds) await compare.compareCustom(server, crd, seed, tally);
       await compare.compareCrd(server, crd, cases, random, tally, seeds);
