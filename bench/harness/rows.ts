@@ -26,6 +26,7 @@ export interface Row {
   /** Above 1, kubeloom is better. */
   ratio: number | null;
   size: string;
+  /** The peer's, which may be fewer than kubeloom's. */
   runs: number;
   oursRange: [number, number];
   theirsRange: [number, number] | null;
@@ -90,6 +91,7 @@ export function summarise({ workload, size, metrics, ours, peers, node, machine 
         return {
           ...alone,
           peer: name,
+          runs: other.length,
           theirs: round(median(other)),
           ratio: better !== 'neither' && Number.isFinite(ratio) ? Number(ratio.toPrecision(3)) : null,
           theirsRange: range(other),

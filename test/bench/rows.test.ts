@@ -75,3 +75,10 @@ test('publishing replaces only what is between the markers, and shows the rows t
   expect(readFileSync(join(dir, 'page.svg'), 'utf8')).toMatch(/>3x<[^]*>0.5x</);
   expect(() => publish('nothing', page)).toThrow('There are no results');
 });
+
+test('a slow peer can run fewer times, and its rows say so', async () => {
+  const run = vi.fn(async () => ({ cpu: 20 }));
+  const { rows } = await compare({ peers: { slow: async () => ({ run, maxRuns: 1 }) } });
+  expect(run).toHaveBeenCalledTimes(1);
+  expect(rows[0]).toMatchObject({ ours: 2, ratio: 10, runs: 1 });
+});
