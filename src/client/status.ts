@@ -132,9 +132,3 @@ function secondsOf(retryAfter: string | undefined): number | undefined {
   const seconds = /^\d+$/.test(retryAfter) ? Number(retryAfter) : (Date.parse(retryAfter) - Date.now()) / 1000;
   return Number.isNaN(seconds) ? undefined : Math.max(0, Math.ceil(seconds));
 }
-
-/** A Warning header is `299 - "quoted text"`, in UTF-8. */
-export function warningText(header: string): string {
-  const text = Buffer.from(header, 'latin1').toString();
-  return /^\d+ \S+ "(.*)"$/.exec(text)?.[1].replace(/\\(.)/g, '$1') ?? text;
-}

@@ -5,7 +5,8 @@ import { Call } from './call.ts';
 import { type Connection, type ConnectionSource, isFresh, isSameConnection } from './connection.ts';
 import { Exchange, type ExchangeHooks, isSuccess } from './exchange.ts';
 import { Link } from './link.ts';
-import { toApiError, warningText } from './status.ts';
+import { toApiError } from './status.ts';
+import { warningText } from './warnings.ts';
 
 export interface TransportOptions {
   source: ConnectionSource;

@@ -1,4 +1,3 @@
-import type { Logger } from '../../src/api/logger.ts';
 import type { Operator } from '../../src/api/operator.ts';
 import type { Webhook } from '../../src/api/webhook.ts';
 import type { ClientScope } from '../../src/client/client.ts';
@@ -22,19 +21,20 @@ const CONVERSION = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'ConversionRev
 export class Reviewer {
   readonly services: ThreadServices;
   readonly #task: AdmissionTask;
-  readonly #log: Logger;
   readonly #running: (Omit<Admitter, 'webhook'> & { webhook: Webhook })[] = [];
 
   constructor(task: AdmissionTask) {
     this.#task = task;
-    this.services = new ThreadServices(task);
-    this.#log = createLogger(task.logLevel, (line) => task.reviews.postMessage(line));
+    this.services = new ThreadServices(
+      task,
+      createLogger(task.logLevel, (line) => task.reviews.postMessage(line)),
+    );
   }
 
   async start({ webhooks }: Operator): Promise<void> {
     const { namespace, config } = this.#task;
     for (const webhook of webhooks) {
-      const log = this.#log.child({ webhook: webhook.name });
+      const log = this.services.log.child({ webhook: webhook.name });
       const client: Admitter['client'] = (scope: ClientScope) =>
         this.services.client({ ...scope, fieldManager: webhook.name });
       const setup = webhook.type === 'conversion' ? undefined : webhook.options.setup;

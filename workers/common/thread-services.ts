@@ -4,6 +4,7 @@ import { Client, type ClientScope } from '../../src/client/client.ts';
 import type { Connection } from '../../src/client/connection.ts';
 import { Discovery } from '../../src/client/discovery.ts';
 import { Transport } from '../../src/client/transport.ts';
+import { warningLogger } from '../../src/client/warnings.ts';
 import { OnceScope } from '../../src/shared/once.ts';
 import type { MainApi, ThreadSettings } from '../../src/shared/pool-messages.ts';
 import { SharedRateLimit } from '../../src/shared/rate-limit.ts';
@@ -13,11 +14,13 @@ import { type Call, connect } from '../../src/shared/rpc.ts';
 /** What a worker of any sort needs to run an operator's code: the main thread, `once` and the API server. */
 export class ThreadServices {
   readonly once: OnceScope;
+  readonly log: Logger;
   readonly main: Call<MainApi>;
   readonly #transport: Transport;
   readonly #discovery: Discovery;
 
-  constructor(task: ThreadSettings & { requests: MessagePort; place?: number }) {
+  constructor(task: ThreadSettings & { requests: MessagePort; place?: number }, log: Logger) {
+    this.log = log;
     this.once = new OnceScope(task.once);
     this.main = connect(task.requests);
     const ask = (rejected?: Connection): Promise<Connection> =>
@@ -26,6 +29,7 @@ export class ThreadServices {
       source: { get: ask, refresh: ask },
       timeout: task.requestTimeout,
       onResponse: new RequestCounts(task.requestCounts, task.place ?? 'admission').count,
+      onWarning: warningLogger(log),
       rateLimit: task.rateLimit && new SharedRateLimit(task.rateLimit),
     });
     this.#discovery = new Discovery(this.#transport, this.once);

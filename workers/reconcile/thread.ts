@@ -1,4 +1,3 @@
-import type { Logger } from '../../src/api/logger.ts';
 import { Gate } from '../../src/shared/gate.ts';
 import { Heap } from '../../src/shared/heap.ts';
 import { createLogger } from '../../src/shared/logger.ts';
@@ -10,14 +9,12 @@ export class Thread extends ThreadServices {
   readonly task: WorkerTask;
   readonly heap: Heap;
   readonly gate: Gate;
-  readonly log: Logger;
 
   constructor(task: WorkerTask) {
-    super(task);
+    super(task, createLogger(task.logLevel, (line) => task.notices.postMessage(line)).child({ worker: task.place }));
     this.task = task;
     this.heap = new Heap(task.heap, task.place);
     this.gate = new Gate(task.gate);
-    this.log = createLogger(task.logLevel, (line) => this.post(line)).child({ worker: task.place });
   }
 
   /** A notice that is posted arrives, even if the thread is ended in its next instruction. */

@@ -5,6 +5,7 @@ import { Client } from '../../client/client.ts';
 import type { Connection } from '../../client/connection.ts';
 import { Discovery } from '../../client/discovery.ts';
 import { Transport } from '../../client/transport.ts';
+import { warningLogger } from '../../client/warnings.ts';
 import { Bells } from '../../shared/bells.ts';
 import { Gate } from '../../shared/gate.ts';
 import { HeapWriter } from '../../shared/heap-writer.ts';
@@ -75,6 +76,7 @@ export class Engine implements ControllerEnvironment {
       source: credentials,
       timeout: requestTimeout,
       onResponse: this.requests.count,
+      onWarning: warningLogger(log),
       rateLimit,
     }));
     const discovery = (this.#discovery = new Discovery(transport, this.once));

@@ -99,6 +99,20 @@ test('an informer that needs conversion syncs, and admission goes on while every
   await noneCalled();
 });
 
+test("a manager logs each of the server's warnings once", async () => {
+  const { manager, logged, line } = await start(parcels);
+  await manager.add({
+    name: 'warned',
+    async run(_signal, context) {
+      const heavy = parcel('heavy', { grams: 2000 }, { namespace });
+      for (let i = 0; i < 2; i++) await context.client.create(Parcel, heavy, { dryRun });
+      context.log.info('created');
+    },
+  });
+  await line('created');
+  expect(logged('gave a warning').map(({ warning }) => warning)).toEqual(['That is heavy']);
+});
+
 describe('a certificate that the operator issues', () => {
   /** Stands in for a Service: each new connection goes to the next replica. */
   async function service() {
