@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { type Endpoint, expose, wrap } from 'comlink';
+import nodeAdapter from 'comlink/dist/umd/node-adapter.js';
 import { KubeloomError } from '../api/errors.ts';
 import { type ErrorData, fromErrorData, toErrorData } from './error-data.ts';
 
@@ -11,6 +12,9 @@ export type Call<Api> = <Name extends keyof Api & string>(
   ...args: Api[Name] extends (...args: infer Args) => unknown ? Args : never
 ) => Promise<Api[Name] extends (...args: never) => infer Result ? Awaited<Result> : never>;
 
+/** A port would do as it is, but on Node 22 and later the first MessageEvent loads all of fetch into the thread. */
+const endpointOf = nodeAdapter as unknown as (port: MessagePort) => Endpoint;
+
 /** Answers calls on a port. Errors cross as data, because comlink would drop their class, cause and fields. */
 export function serve(api: object, port: MessagePort): void {
   const answer = async (method: string, args: unknown[]): Promise<Answer> => {
@@ -20,12 +24,12 @@ export function serve(api: object, port: MessagePort): void {
       return { error: toErrorData(error) };
     }
   };
-  expose(answer, port as unknown as Endpoint);
+  expose(answer, endpointOf(port));
 }
 
 /** Calls reject once the port has closed; comlink's own would never settle. */
 export function connect<Api>(port: MessagePort): Call<Api> {
-  const remote = wrap<(method: string, args: unknown[]) => Answer>(port as unknown as Endpoint);
+  const remote = wrap<(method: string, args: unknown[]) => Answer>(endpointOf(port));
   const pending = new Set<(error: Error) => void>();
   let closed: Error | undefined;
   port.once('close', () => {

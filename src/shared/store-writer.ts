@@ -98,16 +98,20 @@ export class StoreWriter {
    * Visits the objects of a namespace ('' for all) that are there now and still when their turn comes, and perhaps some
    * that come meanwhile. It awaits `pause` between slices.
    */
-  async walk(namespace: string, visit: (node: number) => void, pause: () => Promise<unknown> = setImmediate): Promise<void> {
+  async walk(
+    namespace: string,
+    visit: (node: number) => void,
+    pause: () => Promise<unknown> = setImmediate,
+  ): Promise<void> {
     const heap = this.#heap;
     const holderNow = (): number =>
       namespace ? find(heap, this.root + TERMS, namespaceTerm(namespace)) : this.root + OBJECTS;
     // In the order of their addresses, which is kind to the processor's caches, here and on the workers.
     const nodes = Int32Array.from(holderNow() === 0 ? [] : nodesOf(heap, holderNow())).sort();
-    for (let next = 0; next < nodes.length && !this.#disposed; ) {
+    for (let next = 0; next < nodes.length && !this.#disposed;) {
       const holder = holderNow();
       const until = performance.now() + SLICE_MS;
-      for (const end = Math.min(nodes.length, next + SLICE_OBJECTS); next < end; ) {
+      for (const end = Math.min(nodes.length, next + SLICE_OBJECTS); next < end;) {
         const node = nodes[next++];
         if (holder !== 0 && slotOf(heap, holder, node) !== 0) visit(node);
         if (next % 8 === 0 && performance.now() > until) break;

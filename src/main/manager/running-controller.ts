@@ -307,7 +307,8 @@ export class RunningController {
     const { when } = this.#primary.declaration;
     const others = when && !isFieldPredicate(when) ? this.#watches.filter((watch) => watch !== this.#primary) : [];
     for (const { declaration, informer, listener } of [this.#primary, ...others]) {
-      if (listener && !this.#stopping.signal.aborted) await informer.cache.replay(triggerFor(declaration, target), () => this.#letQueueDrain());
+      if (listener && !this.#stopping.signal.aborted)
+        await informer.cache.replay(triggerFor(declaration, target), () => this.#letQueueDrain());
     }
   }
 
