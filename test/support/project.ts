@@ -13,14 +13,14 @@ export function writeFiles(folder: string, files: Record<string, string | Uint8A
   }
 }
 
-/** A folder outside the checkout that lasts for one test, in which `kubeloom` and `zod` can be imported. */
-export function tempProject(files: Record<string, string | Uint8Array> = {}) {
+/** A folder outside the checkout that lasts for one test, in which `kubeloom`, `zod` and the other `packages` can be imported. */
+export function tempProject(files: Record<string, string | Uint8Array> = {}, packages: string[] = []) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'kubeloom-project-')));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   writeFiles(folder, { 'package.json': '{ "name": "sample-operator", "type": "module" }', ...files });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/kubeloom'));
-  symlinkSync(join(ROOT, 'node_modules/zod'), join(folder, 'node_modules/zod'));
+  for (const name of ['zod', ...packages]) symlinkSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name));
   return folder;
 }
 
