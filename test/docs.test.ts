@@ -9,7 +9,10 @@ const pages = ['README.md', 'CHANGELOG.md', ...docs.map((name) => `docs/${name}`
 
 test("every TypeScript sample compiles, with the Website example as its './operator.ts'", async () => {
   const samples = pages.flatMap((page) =>
-    [...read(page).matchAll(/^```ts\n(.*?)^```$/gms)].map(([, code], n) => [`${basename(page, '.md')}-${n + 1}.ts`, code]),
+    [...read(page).matchAll(/^```ts\n(.*?)^```$/gms)].map(([, code], n) => [
+      `${basename(page, '.md')}-${n + 1}.ts`,
+      code,
+    ]),
   );
   expect(samples.length).toBeGreaterThan(docs.length);
   const files = { ...Object.fromEntries(samples), 'operator.ts': read('examples/website/operator.ts') };
@@ -17,7 +20,11 @@ test("every TypeScript sample compiles, with the Website example as its './opera
 });
 
 test('every link leads to a file and a heading, and the README lists every page', () => {
-  const slug = (heading) => heading.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-');
+  const slug = (heading) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-');
   const broken = pages.flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)/g)].flatMap(([link, file, anchor]) => {
       const target = file ? join(dirname(page), file) : page;

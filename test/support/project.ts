@@ -20,7 +20,8 @@ export function tempProject(files: Record<string, string | Uint8Array> = {}, pac
   writeFiles(folder, { 'package.json': '{ "name": "sample-operator", "type": "module" }', ...files });
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/kubeloom'));
-  for (const name of ['zod', ...packages]) symlinkSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name));
+  for (const name of ['zod', ...packages])
+    symlinkSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name));
   return folder;
 }
 
