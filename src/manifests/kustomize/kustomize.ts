@@ -1,6 +1,6 @@
 import { ConfigError } from '../../api/errors.ts';
 import type { Unstructured } from '../../api/object.ts';
-import { printNode } from '../yaml/print.ts';
+import { Printer, printNode } from '../yaml/print.ts';
 import { toValue } from '../yaml/value.ts';
 import { build } from './build.ts';
 import { failure } from './failure.ts';
@@ -25,7 +25,7 @@ export interface BuiltDocument {
 const threadCache = new FileCache();
 
 const CHOICES = {
-  output: ['objects', 'yaml'],
+  output: ['objects', 'yaml', 'bytes'],
   loadRestrictor: ['rootOnly', 'none'],
   reorder: ['legacy', 'none'],
 } as const;
@@ -35,11 +35,18 @@ const CHOICES = {
  * nothing and runs nothing unless the options allow that.
  */
 export function kustomize(dir: string, options: KustomizeOptions & { output: 'yaml' }): Promise<string>;
+export function kustomize(dir: string, options: KustomizeOptions & { output: 'bytes' }): Promise<Uint8Array>;
 export function kustomize(dir: string, options?: KustomizeOptions & { output?: 'objects' }): Promise<Unstructured[]>;
-export function kustomize(dir: string, options?: KustomizeOptions): Promise<string | Unstructured[]>;
-export async function kustomize(dir: string, options: KustomizeOptions = {}): Promise<string | Unstructured[]> {
-  if (options.output === 'yaml') return (await buildEach(dir, options, ({ node }) => printNode(node))).join('---\n');
-  return buildEach(dir, options, ({ node }) => toValue(node, 'kustomize') as Unstructured);
+export function kustomize(dir: string, options?: KustomizeOptions): Promise<string | Uint8Array | Unstructured[]>;
+export async function kustomize(
+  dir: string,
+  options: KustomizeOptions = {},
+): Promise<string | Uint8Array | Unstructured[]> {
+  const { output = 'objects' } = options;
+  if (output === 'objects') return buildEach(dir, options, ({ node }) => toValue(node, 'kustomize') as Unstructured);
+  const printer = new Printer();
+  await buildEach(dir, options, ({ node }) => printer.document(node));
+  return output === 'bytes' ? printer.bytes : printer.bytes.toString();
 }
 
 export function buildDocuments(dir: string, options: KustomizeOptions = {}): Promise<BuiltDocument[]> {

@@ -9,8 +9,8 @@ export interface HelmOptions {
 }
 
 export interface KustomizeOptions {
-  /** Plain objects (the default), or the YAML that `kustomize build` prints. */
-  output?: 'objects' | 'yaml';
+  /** Plain objects (the default), or the YAML that `kustomize build` prints, as text or as UTF-8. */
+  output?: 'objects' | 'yaml' | 'bytes';
   /** Files in memory, by absolute path or relative to the folder being built. They hide the same paths on disk. */
   files?: Readonly<Record<string, string | Uint8Array>>;
   /** Whether files that are not in `files` are read from disk. Default: true. */

@@ -17,6 +17,8 @@ export const OLD_BOOLEANS: ReadonlyMap<string, boolean> = new Map([
   ...words('n N no No NO off Off OFF', false),
 ]);
 
+const TYPED_WORDS = new Set([...WORD_TAGS.keys(), ...OLD_BOOLEANS.keys()]);
+
 const DECIMAL = /^(?:0|-?[1-9]\d{0,14})$/;
 const INTEGER = /^([-+]?)(?:(0[xX][\da-fA-F]+|0[bB][01]+|0[oO][0-7]+|[1-9]\d*)|0([0-7]*))$/;
 const FLOAT = /^[-+]?(?:\.\d+|\d+(?:\.\d*)?)(?:[eE][-+]?\d+)?$/;
@@ -37,7 +39,7 @@ export function tagOf(text: string): Tag {
 /** Whether some YAML version reads this text, unquoted, as other than a string. */
 export function mayBeTyped(text: string): boolean {
   if (startsNumber(text.charCodeAt(0))) return tagOf(text) !== 'str' || SEXAGESIMAL.test(text);
-  return text.length <= 5 && (WORD_TAGS.has(text) || OLD_BOOLEANS.has(text));
+  return text.length <= 5 && TYPED_WORDS.has(text);
 }
 
 /** The integer that the text spells, if it fits 64 bits. */

@@ -53,6 +53,13 @@ describe('input and output', () => {
     await expect(kustomize(join(folder, 'overlay'), { files, disk: false })).rejects.toThrow('base does not exist');
   });
 
+  test('the YAML can be had as text or as bytes', async () => {
+    const files = { 'kustomization.yaml': 'resources: [r.yaml]', 'r.yaml': configMap('a', 'é') };
+    const yaml = 'apiVersion: v1\ndata:\n  k: é\nkind: ConfigMap\nmetadata:\n  name: a\n';
+    expect(await inMemory(files, { output: 'yaml' })).toBe(yaml);
+    expect(await inMemory(files, { output: 'bytes' })).toEqual(Buffer.from(yaml));
+  });
+
   test('bytes that are not text become binaryData', async () => {
     const [object] = await inMemory({
       'kustomization.yaml': 'configMapGenerator: [{name: c, files: [b]}]',
@@ -232,7 +239,7 @@ describe('builds on one thread', () => {
     const parsed: string[] = [];
     const reader = (_, name) => parsed.push(name);
     for (const path of ['a', 'b', 'a', 'c', 'a', 'b'])
-      cache.read({ path, isFolder: false, content: 'x'.repeat(5 << 20) }, reader);
+      cache.read({ path, isFolder: false, content: 'x'.repeat(5 << 19) }, reader);
     expect(parsed).toEqual(['a', 'b', 'c', 'b']);
   });
 

@@ -13,7 +13,7 @@ interface Cached {
 }
 
 /** The bytes of source that are kept. A parsed file takes two to eight times as much memory. */
-const CAPACITY = 12 << 20;
+const CAPACITY = 6 << 20;
 const ENTRY_OVERHEAD = 512;
 /** File times are coarse, so a file this young could change again and keep its time. */
 const SETTLE_MS = 2500;
