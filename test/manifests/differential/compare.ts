@@ -30,11 +30,15 @@ export async function buildBoth(binary: string, files: Files): Promise<{ ours: O
   }
 }
 
-/** kustomize cannot read its own text back once a block map has been patched into a flow map. We build those. */
-const FLOW_BUG = /^Error: .*map\[string\]interface.*: yaml: (invalid map key|line \d+: did not find expected)/ms;
+/**
+ * kustomize prints a patched object and reads it again, and cannot if a block went into a flow map or a comment came
+ * before a new value. We build those. It reports bad YAML in a file as a MalformedYAMLError.
+ */
+const UNREADABLE_OWN_TEXT =
+  /^(?!.*MalformedYAML).*yaml: (invalid map key|line \d+: (did not|could not) find expected '[,:]')/s;
 
 export const agree = ({ ours, theirs }: { ours: Outcome; theirs: Outcome }) =>
-  ours.yaml === theirs.yaml || FLOW_BUG.test(theirs.error ?? '');
+  ours.yaml === theirs.yaml || UNREADABLE_OWN_TEXT.test(theirs.error ?? '');
 
 /** Drops files, and lines with all that is indented under them, for as long as `stillDiffers`. */
 export async function minimise(files: Files, stillDiffers: (files: Files) => Promise<boolean>): Promise<Files> {
