@@ -91,6 +91,8 @@ export function valueConstraints(source: Source, path: string): JsonSchema {
 /** A schema without its types, defaults and extensions: the form that may stand below `anyOf`. */
 export function withoutStructure(schema: JsonSchema): JsonSchema {
   const checks: JsonSchema = Object.fromEntries(Object.entries(schema).filter(([key]) => VALUE_KEYWORDS.has(key)));
+  // Without a type beside it, a number's format makes the server refuse every number.
+  if (schema.type !== 'string') delete checks.format;
   if (schema.items) checks.items = withoutStructure(schema.items);
   if (schema.properties) {
     checks.properties = Object.fromEntries(

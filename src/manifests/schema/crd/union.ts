@@ -77,6 +77,7 @@ function mergeSameType(variants: JsonSchema[], junctor: Junctor, path: string, c
     const values = variants.map((variant) => variant[key]);
     if (key === 'properties' || key === 'items') continue;
     if (allEqual(values)) merged[key] = values[0];
+    else if (key === 'format' && variants[0].type !== 'string') continue;
     else if (VALUE_KEYWORDS.has(key))
       values.forEach((value, index) => value !== undefined && (branches[index][key] = value));
     else if (key !== 'description' && key !== 'title') {

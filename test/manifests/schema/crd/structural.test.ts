@@ -42,6 +42,12 @@ const AGREEING = {
   intOrString: [z.union([z.int().min(1), z.string().regex(/^\d+%$/)]), 1, '5%', 0, 'x', true, 1.5],
   intOrWord: [z.union([z.int(), z.enum(['auto', 'a.b'])]), 3, 'auto', 'a.b', 'axb'],
   ranges: [z.union([z.int().max(1), z.int().min(10)]), 0, 5, 10],
+  widths: [z.union([z.int32().positive(), z.literal(-2)]), 1, -2, -1],
+  variantWidths: [
+    z.union([z.object({ a: z.int32() }), z.object({ a: z.int(), b: z.int() })]),
+    { a: 1 },
+    { a: 2 ** 40 },
+  ],
   unknown: [z.unknown(), 1, null, { a: [{ b: 1 }] }],
   json: [z.json(), 'a', { a: [null] }],
   loose: [z.looseObject({ a: z.int() }), { a: 1, b: { c: 2 } }, { b: 1 }],
