@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname } from 'node:path';
+import { checkNamespaces } from '../api/declaration.ts';
 import type { Operator } from '../api/operator.ts';
 import type { DefinedResource } from '../api/resource.ts';
 import { defineCommand, usageError } from './command.ts';
@@ -10,20 +10,14 @@ import { operatorPermissions } from './generate/permissions.ts';
 import { rbacManifests } from './generate/rbac.ts';
 import { webhookParts } from './generate/webhooks.ts';
 import { operatorCrds } from './operator-crds.ts';
-import { exitSoon, loadOperator, operatorPath, projectOf } from './operator-file.ts';
-import { integerFlag, PLACEMENT_FLAGS, placementOf } from './placement.ts';
+import { exitSoon, loadOperator, operatorPath, packageOf, projectOf } from './operator-file.ts';
+import { checkFlags, integerFlag, PLACEMENT_FLAGS, placementOf } from './placement.ts';
 
 /** Leaves room for suffixes within the 63 characters of a Service's or a namespace's name. */
 const NAME = /^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$/;
-const NAMESPACE = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 
-function packageOf(path: string): { name: string; version: string } {
-  const project = projectOf(path);
-  const text = project ? new TextDecoder().decode(readFileSync(join(project, 'package.json'))) : '{}';
-  const { name = basename(project ?? dirname(path)), version = 'latest' } = JSON.parse(text) as {
-    name?: string;
-    version?: string;
-  };
+function defaultsFor(path: string): { name: string; version: string } {
+  const { name = basename(projectOf(path) ?? dirname(path)), version = 'latest' } = packageOf(path);
   return { name: name.replace(/^@.*\//, ''), version: version.replaceAll('+', '_') };
 }
 
@@ -89,7 +83,7 @@ declarations need, a Deployment and its webhooks. It needs no cluster.`,
   ],
   async run(flags, operands) {
     const path = operatorPath(operands);
-    const project = packageOf(path);
+    const project = defaultsFor(path);
     const {
       name = project.name,
       'install-namespace': namespace = `${name}-system`,
@@ -99,8 +93,7 @@ declarations need, a Deployment and its webhooks. It needs no cluster.`,
       throw usageError(
         `'${name}' cannot name Kubernetes objects. Give a --name of at most 50 lower-case letters, digits and hyphens.`,
       );
-    if (!NAMESPACE.test(namespace))
-      throw usageError(`--install-namespace '${namespace}' is not the name of a namespace.`);
+    checkFlags(() => checkNamespaces('--install-namespace', [namespace]));
     if (!/^[\w][\w.:/@-]*$/.test(image)) throw usageError(`--image '${image}' is not the name of an image.`);
     const replicas = integerFlag('replicas', flags.replicas, 1, 1024);
     const installation = {

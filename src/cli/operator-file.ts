@@ -1,7 +1,7 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { ConfigError } from '../api/errors.ts';
+import { ConfigError, messageOf } from '../api/errors.ts';
 import { operatorResources } from '../api/operator-resources.ts';
 import { isOperator, type Operator } from '../api/operator.ts';
 import type { DefinedResource } from '../api/resource.ts';
@@ -22,10 +22,22 @@ export function projectOf(path: string): string | undefined {
   return existsSync(join(folder, 'package.json')) ? folder : projectOf(folder);
 }
 
+/** The package.json that governs `path`. */
+export function packageOf(path: string): { name?: string; version?: string; type?: string } {
+  const project = projectOf(path);
+  return project ? (JSON.parse(new TextDecoder().decode(readFileSync(join(project, 'package.json')))) as object) : {};
+}
+
 export async function loadOperator(
   path: string,
 ): Promise<{ operator: Operator; resources: () => DefinedResource<unknown>[] }> {
-  const exports = await importModule(pathToFileURL(path).href);
+  const exports = await importModule(pathToFileURL(path).href).catch((cause: unknown) => {
+    if (!/\.[jt]s$/.test(path) || packageOf(path).type === 'module') throw cause;
+    throw new ConfigError(
+      `${path} must be an ES module: set "type": "module" in package.json. Loading it gave: ${messageOf(cause)}`,
+      { cause },
+    );
+  });
   const operators = isOperator(exports.default) ? [exports.default] : Object.values(exports).filter(isOperator);
   if (operators.length !== 1) {
     throw new ConfigError(`${path} must have the result of defineOperator as its default export, or export only one`);

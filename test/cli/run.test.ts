@@ -116,6 +116,14 @@ test('a module without an operator is named', async () => {
   });
 });
 
+test('a project that is CommonJS is told what to change', async () => {
+  const cwd = tempProject({ ...files, 'package.json': '{ "type": "commonjs" }' });
+  expect(await kubeloom(['run', 'operator.ts'], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('operator.ts must be an ES module'),
+  });
+});
+
 test('a readable line shows fields and causes, and no control character of an object’s text', () => {
   const err = {
     message: 'outer',

@@ -64,10 +64,6 @@ export function webhookParts(operator: Operator, installation: Installation): We
       volumeMounts: certManager ? [{ name: 'certificate', mountPath: CERT_DIR, readOnly: true }] : [],
       // The API server goes on calling a Pod for a moment after it is told to stop.
       lifecycle: { preStop: { sleep: { seconds: 5 } } },
-      // The caches may need conversions to sync, and the Service reaches only Pods that are ready.
-      ...(Object.keys(conversions).length > 0 && {
-        readinessProbe: { tcpSocket: { port: 'webhooks' }, periodSeconds: 2 },
-      }),
     },
     volumes: certManager ? [{ name: 'certificate', secret: { secretName } }] : [],
   };
