@@ -13,7 +13,7 @@ export interface Usage {
   mainThreadCpu: number;
 }
 
-const REPORT_TIMEOUT = 300_000;
+const REPORT_TIMEOUT = 600_000;
 const EXIT_TIMEOUT = 30_000;
 const TICKS_PER_SECOND = 100;
 

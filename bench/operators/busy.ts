@@ -1,7 +1,7 @@
 import type { Workload } from '../harness/bench.ts';
 import type { Sample } from '../harness/rows.ts';
 import { startReplay } from '../replay/replay.ts';
-import { leaderElection, leaseGap } from './lease.ts';
+import { leaseGap, SHORT_LEASE } from './lease.ts';
 import type { Report } from './protocol.ts';
 import { checked, count, kubeloom, runOperator } from './subjects.ts';
 
@@ -13,7 +13,7 @@ export const busy: Workload = async (bench) => {
 
   async function run(workers: number): Promise<Sample> {
     await replay.send('rewind');
-    const params = { mode: 'busy', objects, manager: { workers, leaderElection } };
+    const params = { mode: 'busy', objects, manager: { workers, leaderElection: SHORT_LEASE } };
     return runOperator(command, replay.kubeconfig, params, async (program): Promise<Sample> => {
       const working = await program.reached('working');
       program.send('time-loop');
@@ -22,7 +22,7 @@ export const busy: Workload = async (bench) => {
       const throughput = reconciles / (wall - working.usage.wall);
       program.send('loop-delay');
       const { p99, max } = await program.reached<{ p99: number; max: number }>('loop-delay');
-      const gap = await leaseGap(replay);
+      const gap = await leaseGap(replay, SHORT_LEASE);
       return workers === 1 ? { throughput } : { throughput, p99, 'longest-stall': max, 'lease-gap': gap };
     });
   }

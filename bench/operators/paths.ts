@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Workload } from '../harness/bench.ts';
 import { otherKind } from '../inputs/widget.ts';
 import type { Script } from '../replay/recording.ts';
-import { leaderElection } from './lease.ts';
+import { DEFAULT_LEASE } from './lease.ts';
 import type { Params, Report } from './protocol.ts';
 import { checked, runOperator } from './subjects.ts';
 import { tenfold, type Tenfold } from './tenfold.ts';
@@ -37,7 +37,7 @@ function afterSync(params: Partial<Params>, cause: 'play' | 'resync' = 'play'): 
 
 /** From the leader's being told to stop until the standby has reconciled every object. */
 const failover: Tenfold['run'] = (command, replay, objects) => {
-  const params = { mode: 'read', objects, manager: { leaderElection } };
+  const params = { mode: 'read', objects, manager: { leaderElection: DEFAULT_LEASE } };
   return runOperator(command, replay.kubeconfig, params, async (leader) => {
     await leader.reached('done');
     return runOperator(command, replay.kubeconfig, params, async (standby) => {

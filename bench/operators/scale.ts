@@ -1,5 +1,5 @@
 import type { Workload } from '../harness/bench.ts';
-import { leaderElection, leaseGap } from './lease.ts';
+import { DEFAULT_LEASE, leaseGap } from './lease.ts';
 import type { Report } from './protocol.ts';
 import { checked, runOperator } from './subjects.ts';
 import { tenfold } from './tenfold.ts';
@@ -15,12 +15,18 @@ export const scale: Workload = (bench) =>
       runOperator(
         command,
         replay.kubeconfig,
-        { mode: 'read', objects, manager: { leaderElection } },
+        { mode: 'read', objects, manager: { leaderElection: DEFAULT_LEASE } },
         async (program) => {
           const { wall, cpu } = (await program.reached('synced')).usage;
           const [done] = await Promise.all([program.reached<Report>('done'), replay.send('play')]);
           const end = checked(done, replay.checksums[0]);
-          return { wall, cpu, memory: end.memory, relist: end.wall - wall, 'lease-gap': await leaseGap(replay) };
+          return {
+            wall,
+            cpu,
+            memory: end.memory,
+            relist: end.wall - wall,
+            'lease-gap': await leaseGap(replay, DEFAULT_LEASE),
+          };
         },
       ),
   });
