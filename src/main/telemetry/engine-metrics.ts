@@ -7,29 +7,26 @@ import type { Worker } from '../pool/worker.ts';
 import { counter, gauge } from './exposition.ts';
 import { Histogram } from './histogram.ts';
 
-/** Rare enough to cost an idle process nothing that shows. */
-const LOOP_SAMPLE_MS = 250;
+/** Waking up is most of what an idle process costs, so it samples the loop's delay less often. */
+const BUSY_SAMPLE_MS = 100;
+const IDLE_SAMPLE_MS = 2000;
+const IDLE_UTILISATION = 0.02;
 const LOOP_BUCKETS = [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10];
 
 /** The process, its threads, its caches and its Leases. Nothing here waits for a worker. */
 export class EngineMetrics {
   readonly #loopDelay = new Histogram(LOOP_BUCKETS);
-  readonly #timer: NodeJS.Timeout;
+  #timer: NodeJS.Timeout | undefined;
   /** By place, over all the workers that it has had. */
   readonly #busyMs: number[] = [];
   readonly #countedMs = new WeakMap<Worker, number>();
 
   constructor() {
-    let last = performance.now();
-    this.#timer = setInterval(() => {
-      const now = performance.now();
-      this.#loopDelay.observe(Math.max(0, now - last - LOOP_SAMPLE_MS) / 1000);
-      last = now;
-    }, LOOP_SAMPLE_MS);
+    this.#sampleAfter(BUSY_SAMPLE_MS);
   }
 
   stop(): void {
-    clearInterval(this.#timer);
+    clearTimeout(this.#timer);
   }
 
   collect(engine: Engine | undefined): MetricFamily[] {
@@ -43,6 +40,17 @@ export class EngineMetrics {
       this.#loopDelay.family('kubeloom_main_loop_delay_seconds', "How late the main thread's timers were."),
       ...(engine ? [...this.#workerFamilies(engine), ...cacheFamilies(engine), ...serverFamilies(engine)] : []),
     ];
+  }
+
+  #sampleAfter(ms: number): void {
+    const dueAt = performance.now() + ms;
+    const before = performance.eventLoopUtilization();
+    const sample = (): void => {
+      this.#loopDelay.observe(Math.max(0, performance.now() - dueAt) / 1000);
+      const { utilization } = performance.eventLoopUtilization(before);
+      this.#sampleAfter(utilization > IDLE_UTILISATION ? BUSY_SAMPLE_MS : IDLE_SAMPLE_MS);
+    };
+    this.#timer = setTimeout(sample, ms);
   }
 
   #workerFamilies({ pool: { places } }: Engine): MetricFamily[] {

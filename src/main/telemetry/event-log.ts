@@ -93,10 +93,13 @@ export class EventLog {
     return topic.series.size - Number(topic.series.has(COMBINED)) < MAX_MESSAGES;
   }
 
+  /** A tenth at a time, because finding a Map's first entry steps over all the deleted ones. */
   #evict(): void {
-    const [[id, topic]] = this.#topics;
-    this.#topics.delete(id);
-    for (const slot of topic.series.keys()) this.#forget(topic, slot);
+    for (const [id, topic] of this.#topics) {
+      if (this.#size <= MAX_SERIES * 0.9) return;
+      this.#topics.delete(id);
+      for (const slot of topic.series.keys()) this.#forget(topic, slot);
+    }
   }
 
   #forget(topic: Topic, slot: string | typeof COMBINED): void {

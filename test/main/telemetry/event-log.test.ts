@@ -44,7 +44,8 @@ test('messages that have been quiet for ten minutes make room for new ones', () 
 
 test('a backlog is bounded, and keeps the newest', () => {
   const log = new EventLog();
-  for (let n = 0; n < MAX_SERIES + 5; n++) log.note(notice(n, `m${n}`), 0);
+  for (let n = 0; n < MAX_SERIES * 3; n++) log.note(notice(n, `m${n}`), 0);
   const taken = takeAll(log, 0);
-  expect([taken.length, taken[0][0]]).toEqual([MAX_SERIES, 'm5']);
+  expect(taken.length).toBeLessThanOrEqual(MAX_SERIES);
+  expect(taken.at(-MAX_SERIES * 0.9)).toEqual([`m${MAX_SERIES * 3 - MAX_SERIES * 0.9}`, 1]);
 });

@@ -1,8 +1,10 @@
+import { copyFileSync, mkdtempSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { widgetCrd } from '../../engine/fixtures/widget.js';
 import { startFaultProxy } from '../../support/fault-proxy.ts';
 import { eventually, workspace } from '../../support/operator.ts';
-import operator, { Late, lateOperator } from './operators.js';
+import operator, { convertingOperator, Late, lateOperator } from './operators.js';
 import { newLatch, probe, scrape, served } from './scrape.ts';
 
 const OK = { status: 200, body: 'ok\n' };
@@ -22,6 +24,18 @@ test('/readyz names a missing kind until it is installed, and /healthz passes me
   expect(await probe(manager, '/healthz')).toEqual(OK);
   await cluster.installCrds([widgetCrd(Late)]);
   await recovers(manager, '/readyz');
+});
+
+test('a replica that serves conversions is ready before its caches are', async () => {
+  const { cluster, start } = await workspace();
+  const folder = dirname(cluster.kubeconfig);
+  const certDir = mkdtempSync(join(folder, 'tls-'));
+  for (const type of ['crt', 'key'])
+    copyFileSync(join(folder, `certs/apiserver.${type}`), join(certDir, `tls.${type}`));
+  const webhooks = { certDir, host: '127.0.0.1', port: 0 };
+  const { manager, line } = start(convertingOperator, { ...served, webhooks, workers: 0 });
+  await line('Is its CRD installed?');
+  expect(await probe(manager, '/readyz')).toEqual(OK);
 });
 
 test('an outage of the API server fails /readyz and not /healthz', async () => {

@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { controller, controllerFactory, defineOperator, TerminalError, validatingWebhook } from 'kubeloom';
+import {
+  controller,
+  controllerFactory,
+  conversionWebhook,
+  defineOperator,
+  TerminalError,
+  validatingWebhook,
+} from 'kubeloom';
 import { ClusterRole, ConfigMap, Secret } from 'kubeloom/kinds';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry, Summary } from 'prom-client';
 import { kindIn, Widget } from '../../engine/fixtures/widget.js';
@@ -51,6 +58,21 @@ const late = controller('late')
   .for(Late)
   .reconcile(() => {});
 export const lateOperator = defineOperator(import.meta.url, { controllers: [late] });
+
+const Missing = kindIn('missing.telemetry.example.com');
+export const convertingOperator = defineOperator(import.meta.url, {
+  controllers: [
+    controller('missing')
+      .for(Missing)
+      .reconcile(() => {}),
+  ],
+  webhooks: [
+    conversionWebhook(Missing).version(
+      { ...Missing, version: 'v2', apiVersion: `${Missing.group}/v2` },
+      { toStored: (o) => o, fromStored: (o) => o },
+    ),
+  ],
+});
 
 const roles = controller('roles')
   .for(ClusterRole, { labels: { 'telemetry.example.com/watched': 'true' } })
