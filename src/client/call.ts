@@ -1,25 +1,42 @@
 import { setMaxListeners } from 'node:events';
 import { MAX_TIMER_MS } from '../api/duration.ts';
 
+/** Calls that are cancelled together. A reconcile that writes has one, and an AbortSignal costs far more to make and to listen to. */
+export class CallGroup {
+  readonly calls: Set<Call> = new Set();
+  cancelled: { reason: unknown } | undefined;
+
+  cancel(reason: unknown): void {
+    this.cancelled ??= { reason };
+    for (const call of this.calls) call.cancel(reason);
+  }
+}
+
+export type Canceller = AbortSignal | CallGroup | undefined;
+
 /**
  * The lifetime of one call across its waits and tries. It does the work of `AbortSignal.any` and
  * `AbortSignal.timeout`, which cost more than the rest of a request.
  */
 export class Call {
-  readonly #signals: readonly (AbortSignal | undefined)[];
+  readonly #signals: readonly Canceller[];
   #interrupt: ((reason: unknown) => void) | undefined;
   #cancelled: { reason: unknown } | undefined;
   #timer: NodeJS.Timeout | undefined;
   #deadline = Infinity;
 
-  constructor(signals: readonly (AbortSignal | undefined)[]) {
+  constructor(signals: readonly Canceller[]) {
     this.#signals = signals;
     for (const signal of signals) {
-      if (!signal) continue;
-      if (signal.aborted) this.cancel(signal.reason);
-      // Many calls may share a signal, and each removes its listener: Node's leak warning would be wrong.
-      setMaxListeners(0, signal);
-      signal.addEventListener('abort', this.#onAbort);
+      if (signal instanceof CallGroup) {
+        this.#cancelled ??= signal.cancelled;
+        signal.calls.add(this);
+      } else if (signal) {
+        if (signal.aborted) this.cancel(signal.reason);
+        // Many calls may share a signal, and each removes its listener: Node's leak warning would be wrong.
+        setMaxListeners(0, signal);
+        signal.addEventListener('abort', this.#onAbort);
+      }
     }
   }
 
@@ -82,6 +99,9 @@ export class Call {
     clearTimeout(this.#timer);
     // A Set's discarded tables point at this call until a full collection, and would keep its request alive with it.
     this.#interrupt = this.#timer = undefined;
-    for (const signal of this.#signals) signal?.removeEventListener('abort', this.#onAbort);
+    for (const signal of this.#signals) {
+      if (signal instanceof CallGroup) signal.calls.delete(this);
+      else signal?.removeEventListener('abort', this.#onAbort);
+    }
   }
 }

@@ -18,7 +18,7 @@ import { groupOf, type Kind, type Resource } from '../api/kind.ts';
 import { type KubeObject, type ObjectKey, type ObjectRef, toObjectKey, type Unstructured } from '../api/object.ts';
 import { formatFieldSelector, formatLabelSelector } from '../api/selector.ts';
 import { decodeBody, encodeApply } from './body.ts';
-import { Call } from './call.ts';
+import { Call, type Canceller } from './call.ts';
 import { type Discovery, type Mapping, resourcePath } from './discovery.ts';
 import { stringifyJson } from './json.ts';
 import type { Query, Request, Transport } from './transport.ts';
@@ -32,7 +32,7 @@ export interface ClientScope {
   namespace?: string;
   fieldManager?: string;
   /** Read on each call, so it may be a getter. */
-  readonly signal?: AbortSignal;
+  readonly signal?: Canceller;
   /** Runs on each try of a write, just before the bytes are sent. A throw refuses the write. */
   beforeWrite?(): void;
   /** Runs after each write that succeeded or may have, but not after a dry run. */

@@ -1,7 +1,7 @@
 import { type Duration, MAX_TIMER_MS, toMilliseconds } from '../api/duration.ts';
 import { ApiError, KubeloomError } from '../api/errors.ts';
 import type { SharedRateLimit } from '../shared/rate-limit.ts';
-import { Call } from './call.ts';
+import { Call, type Canceller } from './call.ts';
 import { type Connection, type ConnectionSource, isFresh, isSameConnection } from './connection.ts';
 import { Exchange, type ExchangeHooks, isSuccess } from './exchange.ts';
 import { Link } from './link.ts';
@@ -36,7 +36,7 @@ export interface Request extends Target {
   body?: string | Buffer;
   contentType?: string;
   /** Cancels the request as `signal` does. */
-  scopeSignal?: AbortSignal;
+  scopeSignal?: Canceller;
   /** Covers all tries, from the end of the first wait for the rate limit. */
   timeout?: Duration;
   /** Runs on each try, on a connected socket, with no other code between it and the write. A throw refuses the request. */
@@ -151,7 +151,7 @@ export class Transport {
     this.#link?.retire();
   }
 
-  #begin(signals: (AbortSignal | undefined)[]): Call {
+  #begin(signals: Canceller[]): Call {
     if (this.#closed) throw closedError();
     const call = new Call(signals);
     this.#calls.add(call);

@@ -66,17 +66,21 @@ export class Bells {
     Atomics.notify(this.#words, place * LINE + STATE);
   }
 
-  /** Rings the first sleeping worker with fewer runs in flight than `load`. */
-  ringLighter(load: number): boolean {
-    for (let place = 0; place < this.main; place++) {
-      if (Atomics.load(this.#words, place * LINE + LOAD) < load && this.ring(place)) return true;
+  /**
+   * Rings the sleeping worker with the fewest runs in flight, if that is fewer than `below`. One with none is sure to
+   * answer. Another may be deep in a run, and then the dispatcher's watchdog rings the rest.
+   */
+  ringLightest(below: number = Infinity): boolean {
+    for (;;) {
+      let lightest = -1;
+      for (let place = 0, least = below; place < this.main && least > 0; place++) {
+        if (Atomics.load(this.#words, place * LINE + STATE) !== ASLEEP) continue;
+        const load = Atomics.load(this.#words, place * LINE + LOAD);
+        if (load < least) [lightest, least] = [place, load];
+      }
+      if (lightest < 0) return false;
+      if (this.ring(lightest)) return true;
     }
-    return false;
-  }
-
-  /** A sleeper with runs in flight may be deep in one of them, so only one with none is sure to answer. */
-  ringWorker(): void {
-    if (!this.ringLighter(1)) this.ringAll();
   }
 
   ringAll(): void {

@@ -6,7 +6,7 @@ import type { Kind } from '../api/kind.ts';
 import type { Logger } from '../api/logger.ts';
 import { formatKey, type KubeObject, type ObjectKey, type ObjectRef, parseKey, toObjectKey } from '../api/object.ts';
 import { compareVersions } from '../api/resource-version.ts';
-import { labelMatcher, requiredLabels } from '../api/selector.ts';
+import { fieldMatcher, labelMatcher, requiredLabels } from '../api/selector.ts';
 import type { Heap } from './heap.ts';
 import { indexTerm, labelTerm, namespaceTerm, ownerTerm, type StoreQuery, StoreReader } from './store.ts';
 
@@ -22,6 +22,8 @@ export interface DeclaredStore {
   readonly root: number;
   readonly reader: StoreReader;
   readonly indexes: readonly number[];
+  /** Whether the declaration's selectors take the object. */
+  readonly selects: (object: KubeObject) => boolean;
 }
 
 export interface CacheHost {
@@ -95,7 +97,9 @@ export class ControllerCache {
   }
 
   attach(declaration: Declaration, { root, indexes }: StoreAddress): DeclaredStore {
-    const store = { declaration, root, reader: new StoreReader(this.#heap, root), indexes };
+    const [hasLabels, hasFields] = [labelMatcher(declaration.labels ?? ''), fieldMatcher(declaration.fields ?? '')];
+    const selects = (object: KubeObject): boolean => hasLabels(object.metadata.labels) && hasFields(object);
+    const store = { declaration, root, reader: new StoreReader(this.#heap, root), indexes, selects };
     this.#stores.push(store);
     return store;
   }

@@ -19,15 +19,18 @@ const SLOT = 5;
 const EPOCH = 6;
 const ABORT = 7;
 const WORKER = 8;
+const REPORT_LENGTH = 9;
 const STARTED_AT = 10;
 const ENDED_AT = 12;
 const TICKET_WORDS = 16;
+/** Each ticket has this much room for its report, after the last ticket. Pages that no report touches take no memory. */
+const REPORT_BYTES = 1024;
 
 const IDLE = 0;
 export const WAITING: number = -1;
 /** The run succeeded and has nothing more to say. */
 export const FINISHED: number = -2;
-/** The run's report was posted before this was set. */
+/** The run's report was put in the lane, or posted, before this was set. */
 export const REPORTED: number = -3;
 
 const ABORTS = [undefined, 'timeout', 'leadership', 'shutdown'] as const;
@@ -57,6 +60,7 @@ export class Lane {
   readonly tickets: number;
   readonly #words: Int32Array;
   readonly #times: Float64Array;
+  readonly #bytes: Buffer;
   readonly #ring: number;
   readonly #mask: number;
   readonly #firstTicket: number;
@@ -68,7 +72,8 @@ export class Lane {
     this.#ring = SEATS + Math.ceil(concurrency / 16) * 16;
     this.#mask = 2 ** Math.ceil(Math.log2(this.tickets)) - 1;
     this.#firstTicket = this.#ring + this.#mask + 1;
-    this.buffer = buffer ?? new SharedArrayBuffer(this.#at(this.tickets) * 4);
+    this.buffer = buffer ?? new SharedArrayBuffer(this.#reportAt(this.tickets));
+    this.#bytes = Buffer.from(this.buffer);
     this.#words = new Int32Array(this.buffer);
     this.#times = new Float64Array(this.buffer);
   }
@@ -90,7 +95,7 @@ export class Lane {
     words[at + FAILURES] = order.failures;
     words[at + SLOT] = order.slot;
     words[at + EPOCH] = order.epoch;
-    words[at + ABORT] = 0;
+    words[at + ABORT] = words[at + REPORT_LENGTH] = 0;
     this.#times[(at + STARTED_AT) / 2] = NaN;
   }
 
@@ -150,6 +155,12 @@ export class Lane {
     return this.#words[this.#at(ticket) + WORKER];
   }
 
+  /** Empty if the report was too long for the lane. */
+  report(ticket: number): string {
+    const start = this.#reportAt(ticket);
+    return this.#bytes.toString('utf8', start, start + this.#words[this.#at(ticket) + REPORT_LENGTH]);
+  }
+
   // A worker's side.
 
   get claimable(): boolean {
@@ -197,6 +208,13 @@ export class Lane {
     return ABORTS[Atomics.load(this.#words, this.#at(ticket) + ABORT)];
   }
 
+  /** False if it does not fit. */
+  putReport(ticket: number, text: string): boolean {
+    if (Buffer.byteLength(text) > REPORT_BYTES) return false;
+    this.#words[this.#at(ticket) + REPORT_LENGTH] = this.#bytes.write(text, this.#reportAt(ticket), REPORT_BYTES);
+    return true;
+  }
+
   /** Returns whether the main thread asked to be woken. */
   finish(ticket: number, worker: number, state: number, now: number): boolean {
     const at = this.#at(ticket);
@@ -224,6 +242,10 @@ export class Lane {
       if (Atomics.load(this.#words, SEATS + seat) === 0) return seat;
     }
     return -1;
+  }
+
+  #reportAt(ticket: number): number {
+    return this.#at(this.tickets) * 4 + ticket * REPORT_BYTES;
   }
 
   #at(ticket: number): number {

@@ -5,7 +5,6 @@ import { NoKindMatchError } from '../../src/api/errors.ts';
 import { groupKind, type Kind } from '../../src/api/kind.ts';
 import { formatKey, type KubeObject, type ObjectKey, parseKey } from '../../src/api/object.ts';
 import { compareVersions } from '../../src/api/resource-version.ts';
-import { fieldMatcher, labelMatcher } from '../../src/api/selector.ts';
 import type { Write } from '../../src/client/client.ts';
 import { parseJson, stringifyJson } from '../../src/client/json.ts';
 import {
@@ -31,11 +30,6 @@ type Stores = readonly DeclaredStore[];
 const kindOf = (stores: Stores): Kind<unknown> => stores[0].declaration.kind;
 const isAtLeast = (version: string | undefined, floor: string): boolean =>
   version !== undefined && compareVersions(version, floor) >= 0;
-
-function selects({ declaration: { labels, fields } }: DeclaredStore, object: KubeObject): boolean {
-  if (labels !== undefined && !labelMatcher(labels)(object.metadata.labels)) return false;
-  return fields === undefined || fieldMatcher(fields)(object);
-}
 
 /**
  * The cache as one key must see it: with all of its own writes, whichever worker made them.
@@ -67,7 +61,7 @@ export class OwnView {
     if (primary.reader.version(objectKey.namespace ?? '') === undefined) return cache.read(primary, key);
     const own = await this.#ownVersion(cache.declared(kind), objectKey);
     if (!own) return cache.read(primary, key);
-    return own.object && selects(primary, own.object) ? this.shaped(primary, own.object) : undefined;
+    return own.object && primary.selects(own.object) ? this.shaped(primary, own.object) : undefined;
   }
 
   async get(stores: Stores, ref: ObjectKey): Promise<KubeObject | undefined> {
@@ -154,7 +148,7 @@ export class OwnView {
     // The answers to two calls of this run may come in either order.
     if (earlier && this.#texts.has(earlier) && compareVersions(earlier.version!, version) > 0) return;
     const declared = this.#run.controller.cache.storesOf(kind);
-    const stores = declared.reduce((bits, store, at) => (selects(store, object) ? bits | (1 << at) : bits), 0);
+    const stores = declared.reduce((bits, store, at) => (store.selects(object) ? bits | (1 << at) : bits), 0);
     const write: PendingWrite = {
       state: 'stored',
       version,

@@ -112,8 +112,8 @@ export class PullLoop {
         if (served === undefined) return;
       }
       bells.markAwake(this.#place);
-      // Runs that wait now may compute later, so leave the key to a worker with fewer, unless it fails to take it.
-      if (this.#load > 0 && bells.ringLighter(this.#load)) return this.#defer();
+      // Runs that wait now may compute later, so leave the key to a worker with far fewer, unless it fails to take it.
+      if (this.#load > 0 && bells.ringLightest(this.#load / 2)) return this.#defer();
       const { lane } = served.controller;
       const seat = lane.takeSeat(this.#id);
       if (seat < 0) continue;
@@ -122,7 +122,7 @@ export class PullLoop {
         lane.leaveSeat(seat);
         continue;
       }
-      if (this.#hasWork()) bells.ringWorker();
+      if (this.#hasWork()) bells.ringLightest();
       this.#pullSoon();
       return this.#run(served, ticket, seat);
     }
@@ -142,7 +142,8 @@ export class PullLoop {
     const run = (runs[ticket] = new Run(controller, ticket));
     void run.execute().then((report: Report | undefined) => {
       runs[ticket] = undefined;
-      if (report) this.#thread.post(report);
+      // A message would wake the main thread, so only a long report goes as one.
+      if (report && !lane.putReport(ticket, JSON.stringify(report))) this.#thread.post(report);
       const now = monotonicNow();
       this.#brisk = now - this.#lastRunEnd < NAP_MS;
       this.#lastRunEnd = now;
@@ -152,7 +153,7 @@ export class PullLoop {
       if (wanted || (report && report.result !== 'success')) bells.ring(bells.main);
       if (now < this.#sliceEnd) return this.#pull();
       // Something else on this thread may hold it for long before it pulls again.
-      if (this.#load > 0 && lane.claimable) bells.ringLighter(1);
+      if (this.#load > 0 && lane.claimable) bells.ringLightest(1);
       this.#pullSoon();
     });
   }

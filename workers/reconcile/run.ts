@@ -8,6 +8,7 @@ import { KubeloomError, NoKindMatchError, TerminalError } from '../../src/api/er
 import type { Logger } from '../../src/api/logger.ts';
 import { type KubeObject, type ObjectKey, parseKey } from '../../src/api/object.ts';
 import { REASON } from '../../src/api/trigger.ts';
+import { CallGroup } from '../../src/client/call.ts';
 import type { AbortCause, Order } from '../../src/shared/lane.ts';
 import type { Report, RunResult } from '../../src/shared/pool-messages.ts';
 import { checkGate, isGateOpen, LANDING_MS, writeRefused } from '../../src/shared/write-check.ts';
@@ -43,6 +44,7 @@ export class Run {
   #log: Logger | undefined;
   #span: Span | undefined;
   #abort: AbortController | undefined;
+  #calls: CallGroup | undefined;
   #writes: Set<Promise<unknown>> | undefined;
   #unanswered = false;
   #ended = false;
@@ -102,7 +104,7 @@ export class Run {
     return (this.#client ??= thread.client({
       namespace: this.objectKey.namespace,
       fieldManager: definition.name,
-      signal: this.signal,
+      signal: this.#callGroup(),
       beforeWrite: () => this.#checkWrite(),
       afterWrite: (write) => {
         if (write.unanswered) this.#unanswered = true;
@@ -123,7 +125,16 @@ export class Run {
 
   noticeAbort(): void {
     const cause = this.#ended ? undefined : this.controller.lane.abortCause(this.#ticket);
-    if (cause) this.#abort?.abort(new KubeloomError(ABORTS[cause][0], `Aborted, because ${ABORTS[cause][1]}`));
+    if (!cause) return;
+    const reason = new KubeloomError(ABORTS[cause][0], `Aborted, because ${ABORTS[cause][1]}`);
+    this.#calls?.cancel(reason);
+    this.#abort?.abort(reason);
+  }
+
+  #callGroup(): CallGroup {
+    this.#calls = new CallGroup();
+    this.noticeAbort();
+    return this.#calls;
   }
 
   /** Never rejects. Gives nothing for a success that leaves nothing to remember. */
@@ -141,7 +152,7 @@ export class Run {
     let failure: unknown;
     try {
       const after = (await this.#steps())?.requeueAfter;
-      if (after !== undefined) requeueAfter = toMilliseconds(after, 'requeueAfter');
+      if (after !== undefined) requeueAfter = Math.min(toMilliseconds(after, 'requeueAfter'), Number.MAX_VALUE);
       result = this.#skipped ? 'skipped' : after === undefined ? 'success' : 'requeue';
     } catch (error) {
       failure = error;

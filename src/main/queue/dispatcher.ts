@@ -3,12 +3,13 @@ import { KubeloomError, messageOf } from '../../api/errors.ts';
 import type { Logger } from '../../api/logger.ts';
 import { type Gate, monotonicNow } from '../../shared/gate.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
-import { type AbortCause, FINISHED, Lane, MAX_LOOKAHEAD, REPORTED, WAITING } from '../../shared/lane.ts';
+import { type AbortCause, FINISHED, Lane, REPORTED, WAITING } from '../../shared/lane.ts';
 import { MEMORY_LOST, type Report, type RunResult } from '../../shared/pool-messages.ts';
 import { isGateOpen, LANDING_MS } from '../../shared/write-check.ts';
 import type { WorkerPool } from '../pool/worker-pool.ts';
 import type { Worker } from '../pool/worker.ts';
 import { KeyMemory } from './key-memory.ts';
+import { lookaheadFor, meanWith, UNKNOWN_RUN_MS } from './lookahead.ts';
 import { DONE, type Entry, type Verdict, type WorkQueue } from './work-queue.ts';
 
 export interface DispatcherOptions {
@@ -45,8 +46,6 @@ interface Ticket {
   triedOn: Worker | undefined;
 }
 
-/** How much work may wait in the lane. More saves wake-ups; less keeps the queue's order exact. */
-const LOOKAHEAD_MS = 4;
 const WATCHDOG_MS = 50;
 const RELEASES_PER_PUMP = 10_000;
 const FAILED: Verdict = { type: 'failed' };
@@ -81,7 +80,7 @@ export class Dispatcher {
   /** Suspects that have left the queue and wait for a worker that tries no other. */
   readonly #held: Entry[] = [];
   #drains: { slot: number; resolve: () => void }[] = [];
-  #meanRunMs = LOOKAHEAD_MS;
+  #meanRunMs = UNKNOWN_RUN_MS;
   #scheduled = false;
   #stopped = false;
   #watchdog: NodeJS.Timeout | undefined;
@@ -236,8 +235,9 @@ export class Dispatcher {
   #complete(ticket: Ticket, reported: boolean, now: number): false {
     const { index, entry } = ticket;
     const place = this.#options.pool.placeOf(this.lane.finishedBy(index));
-    if (reported && !ticket.report) place.worker?.readNotices();
-    const { report } = ticket;
+    const short = reported ? this.lane.report(index) : '';
+    if (reported && !short && !ticket.report) place.worker?.readNotices();
+    const report = short ? (JSON.parse(short) as Report) : ticket.report;
     const result = report?.result ?? 'success';
     this.outcomes[result]++;
     if (report?.memory !== undefined) this.#memory.remember(entry.key, report.memory);
@@ -246,8 +246,7 @@ export class Dispatcher {
 
     const startedAt = this.lane.startedAt(index);
     const ran = this.lane.endedAt(index) - startedAt;
-    // A run that the scheduler interrupted says little about the next, so one sample counts only so far.
-    this.#meanRunMs += (Math.min(ran, this.#meanRunMs * 4 + 0.01) - this.#meanRunMs) / 8;
+    this.#meanRunMs = meanWith(this.#meanRunMs, ran);
     if (result !== 'skipped' && result !== 'undone') {
       place.reconciles++;
       this.onRun?.(startedAt - ticket.queuedAt, ran);
@@ -283,8 +282,7 @@ export class Dispatcher {
     const { lane, queue } = this;
     const now = monotonicNow();
     queue.release(now, RELEASES_PER_PUMP);
-    const parallel = Math.min(concurrency, pool.places.length);
-    const lookahead = Math.min(MAX_LOOKAHEAD, Math.floor((LOOKAHEAD_MS * parallel) / (this.#meanRunMs + 0.001)));
+    const lookahead = lookaheadFor(concurrency, pool.places.length, this.#meanRunMs);
     let posted = false;
     while (this.#placeSuspects() && this.#out.length < concurrency + lookahead && !lane.full) {
       const entry = queue.take();
@@ -299,7 +297,7 @@ export class Dispatcher {
         posted = true;
       }
     }
-    if (posted && lane.claimable) pool.bells.ringWorker();
+    if (posted && lane.claimable) pool.bells.ringLightest();
     const urgent = this.#drains.length > 0 || this.#held.length > 0 || pool.trying.size > 0;
     const hungry = urgent || queue.depth > 0 || queue.dirty > 0;
     lane.wakeAt(urgent ? lane.tickets : hungry ? lookahead >> 1 : -1);
