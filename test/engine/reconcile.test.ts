@@ -1,10 +1,15 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { ConfigMap, Deployment, NetworkPolicy, Secret } from 'kubeloom/kinds';
 import { describe, expect, test } from 'vitest';
-import { createNamespace } from '../support/cluster.ts';
+import { createNamespace, restrictedUser } from '../support/cluster.ts';
+import { startFaultProxy } from '../support/fault-proxy.ts';
 import { eventually, workspace } from '../support/operator.ts';
+import { tempProject, writeFiles } from '../support/project.ts';
 import * as operators from './fixtures/reconcilers.js';
 import { Widget } from './fixtures/widget.js';
 
+const EVERYTHING = { apiGroups: ['*'], resources: ['*'], verbs: ['*'] };
 const WRITES = { method: ['POST', 'PUT', 'PATCH', 'DELETE'] };
 
 describe('apply', () => {
@@ -44,6 +49,16 @@ describe('apply', () => {
     await client.patch(Deployment, at('web'), { status: { replicas: 3 } }, { subresource: 'status' });
     await line('ran', ({ replicas }) => replicas === 3);
     expect(proxy.matching(WRITES)).toHaveLength(1);
+  });
+
+  test('nothing is sent again for an owner with many children either', async () => {
+    const { widget, client, at, startProxied } = await workspace();
+    const { settle, proxy } = await startProxied(operators.renderer);
+    await widget('w', { maps: Object.fromEntries(Array.from({ length: 20 }, (_, n) => [`m${n}`, {}])) });
+    await settle();
+    await client.patch(Widget, at('w'), { metadata: { labels: { again: 'yes' } } });
+    await settle();
+    expect(proxy.matching(WRITES)).toHaveLength(20);
   });
 
   test('with a partial cache it always sends', async () => {
@@ -371,6 +386,43 @@ test('a source and the resync trigger runs, whatever the predicate says', async 
   await stop();
   expect(signal.aborted).toBe(true);
   expect(logged('ran', ({ key }) => key.endsWith('missing'))).toEqual([]);
+});
+
+test('every thread picks up a rotated token and CA file without a restart', async () => {
+  const { cluster, widget, start, client, at } = await workspace();
+  await using proxy = await startFaultProxy(cluster);
+  const users = [await restrictedUser(cluster, [EVERYTHING]), await restrictedUser(cluster, [EVERYTHING])];
+  const folder = tempProject({ token: users[0].token, 'ca.crt': cluster.ca });
+  const config = JSON.parse(readFileSync(proxy.kubeconfig, 'utf8'));
+  config.users[0].user = { tokenFile: 'token' };
+  config.clusters[0].cluster = { server: proxy.server, 'certificate-authority': 'ca.crt' };
+  writeFiles(folder, { config: JSON.stringify(config) });
+  const { settle, logged, manager } = start(operators.renderer, { kubeConfig: join(folder, 'config') });
+  let count = 0;
+  async function workOnEveryWorker() {
+    const since = logged('ran').length;
+    while (
+      new Set(
+        logged('ran')
+          .slice(since)
+          .map(({ worker }) => worker),
+      ).size < 2
+    ) {
+      await Promise.all(Array.from({ length: 8 }, () => widget(`w${++count}`, { maps: { [`m${count}`]: {} } })));
+      await settle();
+    }
+  }
+  await workOnEveryWorker();
+
+  writeFiles(folder, { token: users[1].token });
+  proxy.inject(({ headers }) => headers.authorization === `Bearer ${users[0].token}`, { status: 401 });
+  proxy.resetConnections();
+  await workOnEveryWorker();
+  writeFiles(folder, { 'ca.crt': await proxy.rotateCertificate() });
+  proxy.resetConnections();
+  await workOnEveryWorker();
+  expect(await client.get(ConfigMap, at(`m${count}`))).toBeDefined();
+  expect(manager.stats().workers.map(({ restarts }) => restarts)).toEqual([0, 0]);
 });
 
 test('controllers share one informer for each kind and namespace', async () => {

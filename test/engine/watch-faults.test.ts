@@ -32,6 +32,7 @@ function converged({ logged }, client, namespace) {
 
 async function watching({
   options = {},
+  health = undefined as any,
   prepare = (_proxy) => {},
   streamingLists = undefined as any,
   operator = observing,
@@ -40,7 +41,11 @@ async function watching({
   const space = await workspace({ streamingLists });
   await space.widget('probe');
   for (let n = 0; n < count; n++) await space.widget(`w${n}`, { n });
-  const run = await space.startProxied(operator, { workers: 1, watch: { maxBackoff: 600, ...options } }, prepare);
+  const run = await space.startProxied(
+    operator,
+    { workers: 1, health, watch: { maxBackoff: 600, ...options } },
+    prepare,
+  );
   const { proxy } = run;
   const agree = () => converged(run, space.client, space.namespace);
   await agree();
@@ -196,13 +201,16 @@ describe('a watch', () => {
   });
 
   test.each([{}, { 'retry-after': '1' }])('it outlasts 429s with the headers %j', async (headers: any) => {
-    const { watch, proxy, edit, agree, line } = await watching();
+    const { watch, proxy, edit, agree, line, manager } = await watching({ health: { host: '127.0.0.1', port: 0 } });
+    const readiness = async () => (await fetch(`${(await manager.endpoints).health}/readyz`)).text();
     const throttle = proxy.inject(WATCH, { status: 429, body: 'Too many requests, please try again later.', headers });
     (await watch()).end();
     await edit('w0', { n: 'throttled' });
     await line('429', () => throttle.hits >= 2);
+    await eventually(async () => /cannot watch Widget.*429/.test(await readiness()));
     throttle.remove();
     await agree();
+    await eventually(async () => (await readiness()) === 'ok\n');
   });
 
   test('a plain-text 404 for a kind that is still served empties nothing', async () => {

@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ConfigMap } from 'kubeloom/kinds';
+import { ConfigMap, Lease } from 'kubeloom/kinds';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { uniqueName } from '../support/cluster.ts';
 import { eventually, workspace } from '../support/operator.ts';
 import typed from './fixtures/typed.ts';
 import unloadable from './fixtures/unloadable.js';
 import * as operators from './fixtures/unruly.js';
+import { Widget } from './fixtures/widget.js';
 
 const named =
   (name) =>
@@ -67,6 +69,21 @@ describe('concurrency', () => {
     expect(lines.filter(named('w')).map(({ msg }) => msg)).toEqual(['began', 'ended', 'began', 'ended']);
   });
 
+  test('an object that leaves the cache while its key waits frees the key, which runs when the object returns', async () => {
+    const { widget, client, at, line, logged, release, settle, manager } = await unruly({ maxConcurrentReconciles: 1 });
+    await widget('first', { act: 'wait' });
+    await line('began');
+    await widget('w');
+    await eventually(() => manager.stats().controllers[0].pending === 2);
+    await client.delete(Widget, at('w'));
+    await eventually(() => manager.stats().cache.objects === 1);
+    release();
+    await settle();
+    expect(logged('began', named('w'))).toEqual([]);
+    await widget('w');
+    await line('ended', named('w'));
+  });
+
   test('two controllers of one name each get their own runs', async () => {
     const { widget, logged, settle } = await unruly({}, {}, operators.twins);
     await widget('w');
@@ -99,6 +116,30 @@ describe('a worker that dies', () => {
     await eventually(() => logged('ended').length === 3 && logged('backs off').length >= 2);
     expect(logged('ended').map(({ failures }) => failures)).toEqual([0, 0, 0]);
     expect(logged('backs off').every(named('poison'))).toBe(true);
+  });
+
+  test('the Lease and the probes never notice a spin, an exit or a floating rejection', async () => {
+    const leaderElection = { id: uniqueName(), namespace: 'default', retryPeriod: 200 };
+    const options = { leaderElection, health: { host: '127.0.0.1', port: 0 } };
+    const { widget, logged, manager, client } = await unruly(
+      { reconcileTimeout: 1500, reconcileGracePeriod: 100 },
+      options,
+    );
+    const { health } = await manager.endpoints;
+    const lease = async () => (await client.get(Lease, { name: leaderElection.id, namespace: 'default' }))?.spec;
+    const before = await eventually(lease);
+    const answers = new Set<number>();
+    for (const [at, act] of ['spin', 'exit', 'reject'].entries()) {
+      await widget(act, { act, times: 1, cell: at + 1 });
+      await eventually(async () => {
+        for (const path of ['/healthz', '/readyz']) answers.add((await fetch(health + path)).status);
+        return logged('ended', named(act)).length > 0;
+      });
+    }
+    expect([...answers]).toEqual([200]);
+    const after = await lease();
+    expect(after).toMatchObject({ holderIdentity: before.holderIdentity, acquireTime: before.acquireTime });
+    expect(after.renewTime).not.toBe(before.renewTime);
   });
 
   test('with recoverPanic off it stops the manager', async () => {

@@ -231,6 +231,12 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     async accept() {
       await once(server.listen(port, '127.0.0.1'), 'listening');
     },
+    /** New connections get a certificate from another authority, which it returns. */
+    async rotateCertificate() {
+      const pair = await (await import('./certificates.ts')).selfSigned('proxy');
+      server.setSecureContext(pair);
+      return pair.cert;
+    },
     async stop() {
       proxy.refuse();
       agent.destroy();

@@ -5,11 +5,12 @@ import { type Gate, monotonicNow } from '../../shared/gate.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { type AbortCause, FINISHED, Lane, REPORTED, WAITING } from '../../shared/lane.ts';
 import { MEMORY_LOST, type Report, type RunResult } from '../../shared/pool-messages.ts';
-import { isGateOpen, LANDING_MS } from '../../shared/write-check.ts';
+import { isGateOpen } from '../../shared/write-check.ts';
 import type { WorkerPool } from '../pool/worker-pool.ts';
 import type { Worker } from '../pool/worker.ts';
 import { KeyMemory } from './key-memory.ts';
 import { lookaheadFor, meanWith, UNKNOWN_RUN_MS } from './lookahead.ts';
+import { Suspects } from './suspects.ts';
 import { DONE, type Entry, type Verdict, type WorkQueue } from './work-queue.ts';
 
 export interface DispatcherOptions {
@@ -75,10 +76,7 @@ export class Dispatcher {
   readonly #byIndex: (Ticket | undefined)[] = [];
   readonly #out: Ticket[] = [];
   readonly #freeIndexes: number[];
-  /** Keys that were on a worker when it died, until a run of theirs ends by itself. */
-  readonly #suspects = new Set<string>();
-  /** Suspects that have left the queue and wait for a worker that tries no other. */
-  readonly #held: Entry[] = [];
+  readonly #suspects = new Suspects(() => this.pump());
   #drains: { slot: number; resolve: () => void }[] = [];
   #meanRunMs = UNKNOWN_RUN_MS;
   #scheduled = false;
@@ -86,8 +84,6 @@ export class Dispatcher {
   #watchdog: NodeJS.Timeout | undefined;
   #delayTimer: NodeJS.Timeout | undefined;
   #delayTimerAt = Infinity;
-  /** Set while a dead worker's last writes may still land. No suspect runs until then. */
-  #landing: NodeJS.Timeout | undefined;
 
   constructor(options: DispatcherOptions) {
     this.#options = options;
@@ -98,7 +94,7 @@ export class Dispatcher {
 
   /** Keys that have left the queue and not come back. */
   get inFlight(): number {
-    return this.#out.length + this.#held.length;
+    return this.#out.length + this.#suspects.held.length;
   }
 
   /** When each run in progress began. */
@@ -157,7 +153,7 @@ export class Dispatcher {
     this.#stopped = true;
     clearInterval(this.#watchdog);
     clearTimeout(this.#delayTimer);
-    clearTimeout(this.#landing);
+    this.#suspects.stop();
   }
 
   readonly pump = (): void => {
@@ -178,37 +174,26 @@ export class Dispatcher {
     if (ticket) ticket.report = report;
   }
 
-  /**
-   * A key is blamed only if it was alone, or was already a suspect. The others run again with no backoff, each on a worker
-   * with no other suspect, so that the next death points at one key.
-   */
   onWorkerDeath(worker: Worker, cause: unknown): void {
     const { name, recoverPanic, log, fail } = this.#options;
     const lost = new Set(this.#out.filter(({ index }) => this.lane.state(index) === worker.id));
     this.lane.freeSeats(worker.id);
-    if (lost.size > 0 && !recoverPanic) {
-      const message = `A worker died during a run of controller '${name}', which has recoverPanic off`;
-      fail(new KubeloomError('WORKER_DIED', `${message}: ${messageOf(cause)}`, { cause }));
-    }
-    if (lost.size > 0 && !this.#stopped) {
-      clearTimeout(this.#landing);
-      this.#landing = setTimeout(() => {
-        this.#landing = undefined;
-        this.pump();
-      }, LANDING_MS);
-    }
+    if (lost.size === 0 || this.#stopped) return this.pump();
+    const blamed = this.#suspects.accuse([...lost].map(({ entry }) => entry.key));
     this.#retain((ticket) => {
       if (!lost.has(ticket)) return true;
       const { key } = ticket.entry;
-      const blamed = lost.size === 1 || this.#suspects.has(key);
-      if (blamed) {
+      if (blamed.has(key)) {
         this.outcomes[this.lane.abortCause(ticket.index) === 'timeout' ? 'timeout' : 'panic']++;
         log.error({ key }, `The key's worker died, so it backs off: ${messageOf(cause)}`);
       }
-      this.#suspects.add(key);
       this.#memory.remember(key, MEMORY_LOST);
-      return this.#close(ticket, blamed ? FAILED : UNDONE, monotonicNow());
+      return this.#close(ticket, blamed.has(key) ? FAILED : UNDONE, monotonicNow());
     });
+    if (!recoverPanic) {
+      const message = `A worker died during a run of controller '${name}', which has recoverPanic off`;
+      fail(new KubeloomError('WORKER_DIED', `${message}: ${messageOf(cause)}`, { cause }));
+    }
     this.pump();
   }
 
@@ -242,7 +227,7 @@ export class Dispatcher {
     this.outcomes[result]++;
     if (report?.memory !== undefined) this.#memory.remember(entry.key, report.memory);
     if (report?.deletionHandled) this.#memory.clearDeletion(entry.key, ticket.recalled);
-    if (this.#suspects.size > 0) this.#suspects.delete(entry.key);
+    this.#suspects.acquit(entry.key);
 
     const startedAt = this.lane.startedAt(index);
     const ran = this.lane.endedAt(index) - startedAt;
@@ -290,15 +275,15 @@ export class Dispatcher {
       const slot = slotOf(entry.key);
       if (!this.#epochs.has(slot)) {
         queue.finish(entry, DONE, now);
-      } else if (this.#suspects.size > 0 && this.#suspects.has(entry.key)) {
-        this.#held.push(entry);
+      } else if (this.#suspects.has(entry.key)) {
+        this.#suspects.held.push(entry);
       } else {
         lane.post(this.#open(entry, slot).index);
         posted = true;
       }
     }
     if (posted && lane.claimable) pool.bells.ringLightest();
-    const urgent = this.#drains.length > 0 || this.#held.length > 0 || pool.trying.size > 0;
+    const urgent = this.#drains.length > 0 || this.#suspects.held.length > 0 || pool.trying.size > 0;
     const hungry = urgent || queue.depth > 0 || queue.dirty > 0;
     lane.wakeAt(urgent ? lane.tickets : hungry ? lookahead >> 1 : -1);
     return hungry;
@@ -307,17 +292,17 @@ export class Dispatcher {
   /** False while a suspect lacks only a seat: then no other key may take one. */
   #placeSuspects(): boolean {
     const { id, pool, slotOf } = this.#options;
-    while (this.#held.length > 0) {
-      const slot = slotOf(this.#held[0].key);
+    while (this.#suspects.held.length > 0) {
+      const slot = slotOf(this.#suspects.held[0].key);
       if (!this.#epochs.has(slot)) {
-        this.queue.finish(this.#held.shift()!, DONE, monotonicNow());
+        this.queue.finish(this.#suspects.held.shift()!, DONE, monotonicNow());
         continue;
       }
-      const worker = pool.workers.find((each) => each.serving.has(id) && !pool.trying.has(each) && !each.killedBecause);
-      if (!worker || this.#landing) return true;
+      const worker = this.#suspects.workerFor(id, pool);
+      if (!worker) return true;
       const seat = this.#freeIndexes.length === 0 ? -1 : this.lane.takeSeat(worker.id);
       if (seat < 0) return false;
-      const ticket = this.#open(this.#held.shift()!, slot);
+      const ticket = this.#open(this.#suspects.held.shift()!, slot);
       pool.trying.add((ticket.triedOn = worker));
       this.lane.assign(ticket.index, worker.id);
       // If the worker dies first, its ticket and seat are found like any others.
@@ -362,7 +347,7 @@ export class Dispatcher {
     // Another replica may write for these keys now, so what we remember of them would mislead.
     const isInactive = (key: string): boolean => !this.active || !this.#takes(key);
     this.#memory.forget(isInactive);
-    for (const key of this.#suspects) if (isInactive(key)) this.#suspects.delete(key);
+    this.#suspects.forget(isInactive);
     for (const { resolve } of ended) resolve();
   }
 
