@@ -36,7 +36,7 @@ export async function buildMany(
   const build = async ([file, root]: [string, string]): Promise<void> => {
     const onWarning = (message: string): void => progress.say(`# Warning: ${redactUrls(root)}: ${message}`);
     try {
-      const yaml = await pool.kustomize(root, { ...options, output: 'yaml', onWarning });
+      const yaml = await pool.kustomize(root, { ...options, output: 'bytes', onWarning });
       mkdirSync(dirname(file), { recursive: true });
       writeFileSync(file, yaml);
       progress.built++;

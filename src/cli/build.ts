@@ -59,7 +59,7 @@ async function buildOne(root: string, output: string | undefined, options: Kusto
   if (output && statSync(output, { throwIfNoEntry: false })?.isDirectory()) {
     return writeEachObject(await buildDocuments(root, options), output);
   }
-  const yaml = await kustomize(root, { ...options, output: 'yaml' });
+  const yaml = await kustomize(root, { ...options, output: 'bytes' });
   if (output) writeFileSync(output, yaml);
   else writeDirectly(1, yaml);
 }

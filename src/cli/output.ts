@@ -8,8 +8,8 @@ export function guardStdout(): void {
 }
 
 /** Writes to stdout (1) or stderr (2) without loading Node's streams, which takes as long as a small build. */
-export function writeDirectly(descriptor: 1 | 2, text: string): void {
-  const bytes = Buffer.from(text);
+export function writeDirectly(descriptor: 1 | 2, text: string | Uint8Array): void {
+  const bytes = typeof text === 'string' ? Buffer.from(text) : text;
   let written = 0;
   try {
     // A Windows console needs the stream to decode UTF-8.

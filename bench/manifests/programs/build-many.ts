@@ -8,7 +8,7 @@ const roots = JSON.parse(readFileSync(list, 'utf8')) as { dir: string; options: 
 const pool = new ManifestPool();
 await Promise.all(
   roots.map(async ({ dir, options }, i) => {
-    writeFileSync(join(dirname(list), `${i}.yaml`), await pool.kustomize(dir, { ...options, output: 'yaml' }));
+    writeFileSync(join(dirname(list), `${i}.yaml`), await pool.kustomize(dir, { ...options, output: 'bytes' }));
   }),
 );
 await pool.close();

@@ -40,8 +40,9 @@ export class ManifestPool {
 
   /** The same as the function `kustomize`. Callbacks in the options are called when the build has ended. */
   kustomize(dir: string, options: KustomizeOptions & TaskOptions & { output: 'yaml' }): Promise<string>;
+  kustomize(dir: string, options: KustomizeOptions & TaskOptions & { output: 'bytes' }): Promise<Uint8Array>;
   kustomize(dir: string, options?: KustomizeOptions & TaskOptions & { output?: 'objects' }): Promise<Unstructured[]>;
-  kustomize(dir: string, options?: KustomizeOptions & TaskOptions): Promise<string | Unstructured[]>;
+  kustomize(dir: string, options?: KustomizeOptions & TaskOptions): Promise<string | Uint8Array | Unstructured[]>;
   kustomize(
     dir: string,
     { signal, onWarning, onRead, ...options }: KustomizeOptions & TaskOptions = {},
