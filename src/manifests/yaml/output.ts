@@ -38,14 +38,17 @@ export class Output {
     this.#length += 1 + spaces;
   }
 
-  /** Writes the text if it is a word. If not, the caller must write it in some other form, which covers the attempt. */
+  /** Writes the text if it is a word, and otherwise nothing. */
   word(text: string): boolean {
     const { length } = text;
     const bytes = this.#reserve(length);
     const start = this.#length;
     for (let index = 0; index < length; index++) {
       const code = text.charCodeAt(index);
-      if (code > 127 || IN_WORD[code] === 0 || (index === 0 && code < 47)) return false;
+      if (code > 127 || IN_WORD[code] === 0 || (index === 0 && code < 47)) {
+        while (index > 0) bytes[start + --index] = SPACE;
+        return false;
+      }
       bytes[start + index] = code;
     }
     this.#length = start + length;

@@ -6,7 +6,7 @@ import { isBlank } from './scanner.ts';
 import { fitsBlock, naturalStyle } from './scalar-text.ts';
 import { NodeError } from './source.ts';
 
-export type Primitive = string | number | bigint | boolean | null;
+type Primitive = string | number | bigint | boolean | null;
 
 /**
  * Whose reading of YAML to follow.

@@ -45,7 +45,7 @@ const CASES: Record<string, [string, Record<string, string>, RegExp | null][]> =
       tree(thing(`a: ${'word '.repeat(40)}\nb: "\\t${'two  '.repeat(40)}"\nc: '#${' x'.repeat(90)}'`)),
       /\n {2}\\ two/,
     ],
-    ['a long key is explicit', tree(thing(`${'k'.repeat(129)}: [1]`)), /\? k+\n: - 1/],
+    ['a long key is explicit', tree(thing(`${'k'.repeat(129)}: [1]\n"word\\nmore": 1`)), /\? k+\n: - 1/],
     ['unusual characters', tree(thing('m: ["😀\\n", "a\\Nb", "\\uFEFFa", "\\n\\L", "a \u2028 b", é]')), /U0001F600/],
     [
       'a folded scalar can change',
@@ -377,7 +377,10 @@ const CASES: Record<string, [string, Record<string, string>, RegExp | null][]> =
     ],
     [
       'the hash sees patches',
-      tree('', { configMapGenerator: [{ name: 'c' }], ...merge(object('v1 ConfigMap', 'c', 'data: {a: -0.0}')) }),
+      tree('', {
+        configMapGenerator: [{ name: 'c' }],
+        ...merge(object('v1 ConfigMap', 'c', 'data: {a: -0.0, b: 9007199254740993}')),
+      }),
       /a: 0/,
     ],
     ['a numeric key', tree('', { configMapGenerator: [{ name: 'c', literals: ['1=a'] }] }), REFUSED],

@@ -9,7 +9,7 @@ import { keysOf, scalarValue, toValue } from '../../yaml/value.ts';
  * `strict` refuses unknown fields and numbers in place of strings, as for a kustomization file. `known` refuses only
  * the first, and `lenient` neither.
  */
-export type Strictness = 'strict' | 'known' | 'lenient';
+type Strictness = 'strict' | 'known' | 'lenient';
 export type Decoder<T> = (node: Node, strictness: Strictness, field: string) => T;
 export type Decoded<D> = D extends Decoder<infer T> ? T : never;
 

@@ -57,7 +57,7 @@ const TABLES = [
   'images',
   'replicas',
 ] as const;
-export type Table = (typeof TABLES)[number];
+type Table = (typeof TABLES)[number];
 
 export type FieldConfig = { readonly [Name in Table]: FieldSpecs } & {
   readonly nameReference: readonly NameReference[];

@@ -2,6 +2,7 @@ import type { Node } from '../../yaml/node.ts';
 import { parseDocuments } from '../../yaml/parser.ts';
 import { printStyled } from '../../yaml/print-styled.ts';
 import { NodeError, Source } from '../../yaml/source.ts';
+import { toValue } from '../../yaml/value.ts';
 import { goJson } from '../merge/through-json.ts';
 
 /** YAML or JSON inside a string, such as a file in a ConfigMap. */
@@ -21,7 +22,7 @@ export function readEmbedded(text: string): Embedded {
     root,
     write: (changed) =>
       isJson
-        ? goJson(changed, text.includes('\n') && text.includes('  ') ? '  ' : '')
+        ? goJson(toValue(changed, 'kustomize'), text.includes('\n') && text.includes('  ') ? '  ' : '')
         : printStyled(changed, { source, comments }).trim(),
   };
 }

@@ -16,7 +16,7 @@ import { perType } from '../resources/resource.ts';
 import type { ResourceType } from '../schema/schema.ts';
 
 /** What a missing field starts as, where the spec asks to create it: a mapping, or a scalar of this type. */
-export type Blank = 'mapping' | Tag;
+type Blank = 'mapping' | Tag;
 
 export type Change = (field: Node) => Node;
 

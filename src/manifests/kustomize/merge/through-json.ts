@@ -1,6 +1,6 @@
 import { Mapping, type Node, Scalar, Sequence } from '../../yaml/node.ts';
 import { formatFloat, mayBeTyped, tagOf } from '../../yaml/resolve.ts';
-import { type Dialect, dialectInside, duplicateKey, keysOf, scalarOf, scalarValue, toValue } from '../../yaml/value.ts';
+import { type Dialect, dialectInside, duplicateKey, keysOf, scalarOf, scalarValue } from '../../yaml/value.ts';
 import { compareText } from '../config/gvk.ts';
 import { LinkedScalar } from '../fields/edit.ts';
 
@@ -57,7 +57,7 @@ function yamlScalar(node: Scalar, dialect: Dialect): Scalar {
 }
 
 /** JSON as Go writes it: keys in order, and characters that matter to HTML escaped. */
-export function goJson(node: Node, indent = ''): string {
+export function goJson(value: unknown, indent = ''): string {
   const write = (value: unknown, margin: string): string => {
     if (typeof value !== 'object' || value === null)
       return typeof value === 'string' ? JSON.stringify(value) : jsonText(value);
@@ -70,7 +70,7 @@ export function goJson(node: Node, indent = ''): string {
     const body = parts.length === 0 ? '' : inner + parts.join(`,${inner}`) + margin;
     return Array.isArray(value) ? `[${body}]` : `{${body}}`;
   };
-  return write(toValue(node, 'kustomize'), indent && '\n').replace(
+  return write(value, indent && '\n').replace(
     /[<>&\u2028\u2029]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

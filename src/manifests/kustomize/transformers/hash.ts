@@ -1,5 +1,6 @@
-import { Mapping, type Node, Scalar, textOf } from '../../yaml/node.ts';
+import { Mapping, type Node, textOf } from '../../yaml/node.ts';
 import { NodeError } from '../../yaml/source.ts';
+import { toValue } from '../../yaml/value.ts';
 import { setMetadata } from '../fields/edit.ts';
 import { goJson } from '../merge/through-json.ts';
 import { NEEDS_HASH } from '../resources/notes.ts';
@@ -31,14 +32,14 @@ export function addHashes(resources: ResourceSet): void {
 function hashedText({ kind, node }: Resource): string {
   if (kind !== 'ConfigMap' && kind !== 'Secret')
     throw new NodeError('only a ConfigMap or a Secret can have a hash in its name');
-  const string = (text: string): Node => new Scalar(text, 'str', 'double');
-  const field = (key: string): [string, Node] => [
-    key,
-    node.get(key) instanceof Mapping ? node.get(key)! : string(textOf(node.get(key))),
-  ];
-  const fields: [string, Node][] = [['kind', string(kind)], ['name', string('')], field('data')];
-  if (kind === 'Secret') fields.push(field('type'));
   const extra = kind === 'Secret' ? 'stringData' : 'binaryData';
-  if (node.get(extra) instanceof Mapping) fields.push(field(extra));
-  return goJson(Mapping.of(fields));
+  const keys = ['data', ...(kind === 'Secret' ? ['type'] : []), ...(node.get(extra) instanceof Mapping ? [extra] : [])];
+  return goJson({ kind, name: '', ...Object.fromEntries(keys.map((key) => [key, hashedValue(node.get(key))])) });
+}
+
+/** Values pass through floats, so a large integer counts as its nearest. */
+function hashedValue(node: Node | undefined): unknown {
+  if (!(node instanceof Mapping)) return textOf(node);
+  const entries = Object.entries(toValue(node, 'kustomize') as object);
+  return Object.fromEntries(entries.map(([key, value]) => [key, typeof value === 'bigint' ? Number(value) : value]));
 }
