@@ -1,5 +1,6 @@
 // For a long run: SEED=1000 CASES=20000 npx vitest run test/manifests/differential
 import { expect, test } from 'vitest';
+import { configMap } from '../../support/tree.ts';
 import { tool } from '../../support/tools.ts';
 import { agree, buildBoth, minimise } from './compare.ts';
 import { generateTree } from './kustomizations.ts';
@@ -25,3 +26,15 @@ test(
     expect(built).toBeGreaterThan(cases / 2);
   },
 );
+
+test('a patch that matches nothing still refuses two objects that a rename has made alike', async () => {
+  const { ours, theirs } = await buildBoth(await tool('kustomize'), {
+    'root/cm.yaml': configMap('a'),
+    'root/kustomization.yaml': `resources: [cm.yaml]
+configMapGenerator: [{name: b}]
+patches:
+- {target: {kind: ConfigMap}, patch: '[{"op": "replace", "path": "/metadata/name", "value": "same"}]'}
+- {target: {name: none}, patch: '{kind: Any, metadata: {name: any}}'}`,
+  });
+  expect([ours.error, theirs.error]).toEqual([expect.stringContaining('same'), expect.stringContaining('same')]);
+});

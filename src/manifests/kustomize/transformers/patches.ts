@@ -60,6 +60,7 @@ export async function applyPatch(scope: Scope, { path, patch: text, target, opti
     if (options?.allowKindChange) subject.setNote(ALLOW_KIND_CHANGE, 'enabled');
     const targets = target ? selectTargets(scope.resources, target) : [targetOf(scope, subject)];
     if (targets.length > 0) mergeInto(targets, subject, scope, await scope.schema.merges(), target !== undefined);
+    else scope.resources.checkUnique();
   }
 }
 
