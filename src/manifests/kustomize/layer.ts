@@ -80,7 +80,10 @@ export class Layer {
     const { openapi, resources, bases, components, vars } = this.kustomization;
     const { schema, options, budget } = this.#inherited;
     const scope: Scope = { resources: into.resources, loader: this.#loader, schema, options, budget };
-    if (openapi) await this.#at('openapi', undefined, () => schema.choose(openapi, this.#loader));
+    if (openapi) {
+      await this.#at('openapi', undefined, () => schema.choose(openapi, this.#loader));
+      into.resources.reindex();
+    }
     if (resources) await this.#each('resources', resources, (path) => this.#include(path, into));
     if (bases) await this.#each('bases', bases, (path) => this.#include(path, into));
     await this.#configure(into);
@@ -151,7 +154,9 @@ export class Layer {
         return;
       }
       const base = new Accumulation();
+      const { isCustom } = this.#inherited.schema;
       await layer.accumulate(base);
+      if (this.#inherited.schema.isCustom !== isCustom) into.resources.reindex();
       for (const resource of base.resources) into.resources.add(resource);
       into.config = merged(into.config, base.config);
       for (const variable of base.variables.values()) into.addVariable(variable);

@@ -1,4 +1,5 @@
 // Between nodes and plain values.
+import { setKey } from '../patch/json.ts';
 import { Mapping, type Node, Scalar, Sequence } from './node.ts';
 import { MAX_DEPTH } from './parser.ts';
 import { floatOf, formatFloat, integerOf, mayBeTyped, OLD_BOOLEANS, type Tag, tagOf, timestampOf } from './resolve.ts';
@@ -109,13 +110,6 @@ export function keysOf(node: Mapping, dialect: Dialect): readonly string[] {
 export const duplicateKey = (node: Mapping, key: string): NodeError =>
   new NodeError(`the key "${key}" appears twice`, node.values[node.keys.lastIndexOf(key)]);
 
-/** Sets a property, `__proto__` like any other. */
-export function setOwn(object: Record<string, unknown>, key: string, value: unknown): void {
-  if (key === '__proto__')
-    Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
-  else object[key] = value;
-}
-
 export function toValue(node: Node, outer: Dialect): unknown {
   if (node instanceof Scalar) return scalarValue(node, outer);
   const dialect = dialectInside(node, outer);
@@ -126,7 +120,7 @@ export function toValue(node: Node, outer: Dialect): unknown {
     const key = keys[index];
     if (dialect !== 'kubectl' && (keys.length > 8 ? Object.hasOwn(object, key) : keys.indexOf(key) < index))
       throw duplicateKey(node, key);
-    setOwn(object, key, toValue(node.values[index], dialect));
+    setKey(object, key, toValue(node.values[index], dialect));
   }
   return object;
 }

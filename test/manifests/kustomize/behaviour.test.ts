@@ -141,6 +141,34 @@ const CASES: Record<string, [string, Record<string, string>, RegExp | null][]> =
   ],
   targets: [
     [
+      'a late schema changes the scope of an earlier object',
+      tree(thing(''), {
+        configMapGenerator: [{ name: 'c' }],
+        components: ['c'],
+        files: {
+          'c/kustomization.yaml': json({ kind: 'Component', resources: ['s'], ...merge(thing('z: 1')) }),
+          'c/s/kustomization.yaml': 'openapi: {path: s.json}',
+          'c/s/s.json': json({
+            paths: {
+              '/things': { get: { 'x-kubernetes-group-version-kind': { group: 'x', version: 'v1', kind: 'Thing' } } },
+            },
+          }),
+        },
+      }),
+      /z: 1/,
+    ],
+    [
+      'a patch that selects nothing notices a duplicate',
+      tree(all(thing(''), object('x/v1 Thing', 'b')), {
+        patches: [
+          ...operations({ op: 'replace', path: '/metadata/name', value: 'b' }).patches,
+          { patch: thing(''), target: { kind: 'None' } },
+          ...operations({ op: 'replace', path: '/metadata/name', value: 'c' }).patches,
+        ],
+      }),
+      REFUSED,
+    ],
+    [
       'a dot matches any character',
       tree(
         all(object('v1 X', 'a.b'), object('v1 X', 'a-b'), object('v1 X', 'a-c')),

@@ -41,7 +41,9 @@ test('what is printed reads back the same', () => {
     map: fc.dictionary(text, tie('value'), { maxKeys: 3, noNullPrototype: true }),
   }));
   fc.assert(
-    fc.property(map, (value) => expect(readYaml(printYaml([value]))[0].value).toEqual(value)),
+    fc.property(map, (value) => {
+      expect(readYaml(printYaml([value]))[0].value).toEqual(value);
+    }),
     { seed: 1, numRuns: 1500 },
   );
 });

@@ -103,6 +103,11 @@ export class ResourceSet implements Owner, Iterable<Resource> {
     return changed;
   }
 
+  /** For when identities have changed without any object being edited. */
+  reindex(): void {
+    for (const resource of this.#resources) this.renamed(resource);
+  }
+
   checkUnique(): void {
     // After a change to most objects, a new index is cheaper than bringing the old one up to date.
     const wholesale = this.#unchecked.length >= this.size;

@@ -89,6 +89,11 @@ export class Schema {
     for (const [key, type] of this.#types) type.clusterScoped = this.#isClusterScoped(key);
   }
 
+  /** When this turns true, kinds that were namespaced may have become cluster-scoped. */
+  get isCustom(): boolean {
+    return this.#custom !== undefined;
+  }
+
   #isClusterScoped(key: string): boolean {
     if (!(key in this.#scopes) && !this.#custom && this.#builtIn === 'unused') this.#builtIn = 'scoped';
     return (this.#scopes[key] ?? this.#custom?.scopes[key]) === false;
