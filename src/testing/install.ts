@@ -96,8 +96,9 @@ function installFromEnvtest(target: string): Promise<string> {
     const os = process.platform === 'win32' ? 'windows' : process.platform;
     const arch = { x64: 'amd64', ppc64: 'ppc64le' }[process.arch as string] ?? process.arch;
     const name = `envtest-${ENVTEST_VERSION}-${os}-${arch}.tar.gz`;
-    const { load } = await import('js-yaml');
-    const index = load(String(await download(process.env.KUBELOOM_ENVTEST_INDEX || ENVTEST_INDEX))) as EnvtestIndex;
+    const { readYaml } = await import('../manifests/yaml/read.ts');
+    const text = await download(process.env.KUBELOOM_ENVTEST_INDEX || ENVTEST_INDEX);
+    const index = readYaml(text, 'the release index')[0]?.value as EnvtestIndex | undefined;
     const release = index?.releases?.[ENVTEST_VERSION]?.[name];
     if (!release) throw new Error(`the release index does not list ${name}`);
     const archive = await download(release.selfLink);
