@@ -26,7 +26,7 @@ export function parseJson(text: string): unknown {
 }
 
 /** The slow path of `parseJson`. Big integers pass through `JSON.parse` as strings, under a mark no input can guess. */
-export function parseExact(text: string): unknown {
+function parseExact(text: string): unknown {
   const mark = crypto.randomUUID();
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     INTEGER.test(token) && !Number.isSafeInteger(Number(token)) ? `"${mark}${token}"` : token,

@@ -62,7 +62,7 @@ const HARMLESS_CAUSE = /^FieldValue(?:Required|Forbidden|TooLong)$|^FieldManager
 const HARMLESS_FIELD = /^(?:type|metadata\.(?:name|generateName|namespace|labels|resourceVersion|uid))$/;
 const WITHHELD = '(the rest is withheld: it may quote secret data)';
 
-export function fromStatus({ code = 500, reason, message, details }: Status): ApiError {
+function fromStatus({ code = 500, reason, message, details }: Status): ApiError {
   const why = reason || (REASONS[code] ?? 'Unknown');
   return new ApiError(message?.slice(0, MAX_MESSAGE_LENGTH) || why, code, why, details);
 }

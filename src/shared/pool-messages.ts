@@ -10,8 +10,14 @@ import type { OnceMemory } from './once.ts';
 /** The gate slot of work that needs no leadership. */
 export const NO_SLOT: number = -1;
 
-/** Stands in for a key's memory after a run whose writes nobody recorded. */
-export const MEMORY_LOST: string = '?';
+/** Stands in for a key's memory after a run whose writes nobody recorded. `kinds` are ids, of kinds not declared. */
+export const lostMemory = (kinds: readonly string[]): string => `?${JSON.stringify(kinds)}`;
+
+/** Undefined for memory that is not lost. */
+export const lostKinds = (memory: string): string[] | undefined =>
+  memory.startsWith('?') ? (JSON.parse(memory.slice(1)) as string[]) : undefined;
+
+export const kindId = ({ apiVersion, kind }: Kind<unknown>): string => `${apiVersion} ${kind}`;
 
 /** The same for every thread that runs the operator's code. */
 export interface ThreadSettings {

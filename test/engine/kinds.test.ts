@@ -3,7 +3,7 @@ import { CustomResourceDefinition, Namespace } from 'kubeloom/kinds';
 import { expect, test } from 'vitest';
 import { createNamespace, uniqueName } from '../support/cluster.ts';
 import { eventually, workspace } from '../support/operator.ts';
-import { conducting, empty, forGroup, indexed, watchingGroup } from './fixtures/dynamic.js';
+import { conducting, empty, forGroup, indexed, owningGroup, watchingGroup } from './fixtures/dynamic.js';
 import { observing } from './fixtures/watching.js';
 import { kindIn, Widget, widgetCrd } from './fixtures/widget.js';
 
@@ -129,4 +129,32 @@ test('namespaces that are chosen by label come and go while it runs', async () =
   await client.patch(Widget, { name: 'w', namespace: early }, { spec: { unseen: true } });
   await settle();
   expect([logged('ran').length, logged('deleted').length]).toEqual([2, 0]);
+});
+
+test('a namespace that cannot be listed does not keep a new leader from the others', async () => {
+  const { start, startProxied, cluster, client } = await workspace();
+  const labels = { [uniqueName()]: 'yes' };
+  const namespace = await createNamespace(cluster, labels);
+  await client.create(Widget, { metadata: { name: 'w', namespace } });
+  const options = { namespaces: { labels }, workers: 0, leaderElection: { id: 'forbidden', namespace } };
+  const leader = start(observing, options);
+  await leader.line('ran');
+  const standby = await startProxied(observing, options);
+  const forbidden = await createNamespace(cluster);
+  standby.proxy.inject({ path: `${forbidden}/widgets` }, { status: 403 });
+  await client.patch(Namespace, forbidden, { metadata: { labels } });
+  await standby.line('Cannot watch Widget');
+  await leader.stop();
+  expect((await standby.line('ran')).key).toBe(`${namespace}/w`);
+});
+
+test('an optional child kind is a NoKindMatchError while it is missing, and a key sees its first write to it', async () => {
+  const { group, start, widget, cluster, edit } = await withNewKind('Gadget');
+  await widget('w');
+  const { manager, line } = start(empty, { workers: 0, watch: {} });
+  await manager.add(owningGroup, { group });
+  expect((await line('failed')).err.type).toBe('NoKindMatchError');
+  await cluster.installCrds([widgetCrd(kindIn(group, 'Gadget'))]);
+  await edit('w', { again: true });
+  expect((await line('ran')).seen).toEqual(['child', 'child']);
 });

@@ -224,6 +224,9 @@ describe("reading one's writes", () => {
   test('nor when the worker dies after the create', () =>
     expectOneChildEach(operators.spawning, { crash: true }, lagging));
 
+  test('nor when the kind is one that ownsAny met on the dead worker', () =>
+    expectOneChildEach(operators.spawningAny, { crash: true }, lagging));
+
   test('updates and deletes are seen too, in the same run and in the next', async () => {
     const { widget, client, at, startProxied } = await workspace();
     for (const name of ['old', 'doomed']) await client.create(ConfigMap, { metadata: at(name), data: { a: 'old' } });
@@ -340,6 +343,17 @@ test('selectors choose the objects, and .deleted hears of a deletion but not of 
   await settle();
   expect(new Set(logged('ran').map(({ key }) => key.split('/')[1]))).toEqual(new Set(['deleted', 'leaves']));
   expect(logged('deleted').map(({ gone }) => gone)).toEqual([at('deleted')]);
+});
+
+test('a .deleted that keeps failing does not hold up the object that took the name', async () => {
+  const { widget, client, at, start } = await workspace();
+  await widget('w');
+  const { line } = start(operators.failingDeleted, { workers: 0 });
+  await line('ran');
+  await client.delete(Widget, at('w'));
+  expect((await line('failed')).err.message).toBe('cannot forget');
+  await widget('w', { second: true });
+  await line('ran', ({ spec }) => spec.second);
 });
 
 test('odd fields and integers past 2^53 come back unchanged from a cached read and a write', async () => {

@@ -127,6 +127,13 @@ describe('a watch', () => {
     expect(proxy.watches(WATCH)).toEqual([first]);
   });
 
+  test('a quiet one asks to be ended before it would be cut, so that the server sends its bookmark', async () => {
+    const { proxy, lists } = await watching({ options: { idleTimeout: 4000 } });
+    const before = lists();
+    await eventually(() => proxy.matching({ ...WATCH, query: { timeoutSeconds: '3' } }).length === 2);
+    expect(lists()).toBe(before);
+  });
+
   test('a bookmark moves the point of resumption', async () => {
     const { watch, proxy, client, at } = await watching();
     const { resourceVersion } = (await client.create(ConfigMap, { metadata: at('elsewhere') })).metadata;

@@ -1,8 +1,11 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap, Lease } from 'kubeloom/kinds';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { uniqueName } from '../support/cluster.ts';
 import { eventually, workspace } from '../support/operator.ts';
+import { tempProject, writeFiles } from '../support/project.ts';
 import typed from './fixtures/typed.ts';
 import unloadable from './fixtures/unloadable.js';
 import * as operators from './fixtures/unruly.js';
@@ -142,6 +145,29 @@ describe('a worker that dies', () => {
     expect(after.renewTime).not.toBe(before.renewTime);
   });
 
+  test("another controller's only run on it is not blamed either", async () => {
+    const { widget, logged, line, release } = await unruly({}, { workers: 1 }, operators.neighbours);
+    await widget('innocent', { act: 'wait' }, { labels: { side: 'a' } });
+    await line('began');
+    await widget('poison', { act: 'exit', times: 1, cell: 2 }, { labels: { side: 'b' } });
+    await line('A worker died');
+    release();
+    await eventually(() => logged('ended').length === 2);
+    expect(logged('backs off')).toEqual([]);
+  });
+
+  test('a replacement whose import fails is itself replaced', async () => {
+    const folder = tempProject();
+    vi.stubEnv('UNLOADABLE_WHILE', join(folder, 'broken'));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const { widget, line } = await unruly({}, { workers: 1 }, unloadable);
+    writeFiles(folder, { broken: '' });
+    await widget('w', { act: 'exit', times: 1 });
+    await line('A worker died', ({ err }) => err.message.includes('could not load'));
+    rmSync(join(folder, 'broken'));
+    await line('ended');
+  });
+
   test('with recoverPanic off it stops the manager', async () => {
     const { widget, running } = await unruly({ recoverPanic: false });
     await widget('w', { act: 'reject' });
@@ -243,6 +269,16 @@ test("a user's own queue and rate limiter are used as given", async () => {
       .slice(0, 2),
   ).toEqual(['c', 'b']);
   expect(calls).toEqual(['when b', 'forget b']);
+});
+
+test('a rate limiter that throws stops the manager with its error', async () => {
+  const failure = new Error('no delay');
+  const when = () => {
+    throw failure;
+  };
+  const { widget, running } = await unruly({ rateLimiter: { when, forget() {} } });
+  await widget('w', { act: 'exit' });
+  await expect(running).rejects.toBe(failure);
 });
 
 test('a reconciler can be a .ts file', async () => {

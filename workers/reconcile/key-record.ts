@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { Kind } from '../../src/api/kind.ts';
 import { stringifyJson } from '../../src/client/json.ts';
-import { MEMORY_LOST } from '../../src/shared/pool-messages.ts';
+import { kindId, lostKinds } from '../../src/shared/pool-messages.ts';
 
 /** A write that the cache may not show yet. */
 export interface PendingWrite {
@@ -23,8 +23,6 @@ type Serialised = [[string, [string, PendingWrite][]][], [string, string][], [st
 /** 132 bits. Bodies may be Secrets, and only this is kept of them. */
 export const digest = (value: unknown): string => hash('sha256', stringifyJson(value), 'base64').slice(0, 22);
 
-export const kindId = ({ apiVersion, kind }: Kind<unknown>): string => `${apiVersion} ${kind}`;
-
 /** What one run of a key hands to the next. The main thread carries it as a string, so any worker can go on. */
 export class KeyRecord {
   /** By kind, then by key. */
@@ -37,10 +35,10 @@ export class KeyRecord {
   status: string | undefined;
 
   constructor(text: string, kinds: readonly Kind<unknown>[]) {
-    const lost = text === MEMORY_LOST;
+    const lost = lostKinds(text);
     const [writes, doubts, applied, status]: Serialised = text === '' || lost ? [[], [], [], null] : JSON.parse(text);
     for (const [kind, entries] of writes) this.writes.set(kind, new Map(entries));
-    this.doubts = new Map(lost ? kinds.map((kind) => [kindId(kind), '']) : doubts);
+    this.doubts = new Map(lost ? [...kinds.map(kindId), ...lost].map((id) => [id, '']) : doubts);
     this.applied = new Map(applied);
     this.status = status ?? undefined;
   }

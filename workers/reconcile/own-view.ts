@@ -16,14 +16,17 @@ import {
   sortedByKey,
 } from '../../src/shared/controller-cache.ts';
 import { monotonicNow } from '../../src/shared/gate.ts';
+import { kindId } from '../../src/shared/pool-messages.ts';
 import { ABSENT } from '../../src/shared/store.ts';
-import { kindId, type PendingWrite } from './key-record.ts';
+import type { PendingWrite } from './key-record.ts';
 import type { Run } from './run.ts';
 
 /** How long one run waits, in all, for the cache to show its key's earlier writes. Then it reads live. */
 const PATIENCE_MS = 500;
 /** When a write is dropped that no version can confirm, such as one in a namespace that is not watched. */
 const UNCONFIRMED_MS = 300_000;
+/** This many writes of a kind that can never arrive, such as ones outside its selector, are kept for longer. */
+const MAX_KEPT = 100;
 
 type Stores = readonly DeclaredStore[];
 
@@ -224,7 +227,11 @@ export class OwnView {
     const namespace = parseKey(key).namespace ?? '';
     const expired = (): boolean => monotonicNow() - write.at > UNCONFIRMED_MS;
     if (!covers(stores, namespace)) return expired();
-    if (state === 'unknown' || (state === 'stored' && write.stores === 0)) return false;
+    if (state === 'unknown' || (state === 'stored' && write.stores === 0)) {
+      return expired() && this.#run.record.writesOf(kindOf(stores)).size > MAX_KEPT;
+    }
+    // The kind was installed a moment ago, and its informer has yet to notice.
+    if (state === 'stored' && stores[0].reader.version(namespace) === ABSENT) return expired();
     const { cache } = this.#run.controller;
     const passed = stores.every((store, at) => {
       const reached = store.reader.version(namespace);

@@ -30,6 +30,8 @@ const ABORTS: Record<AbortCause, [code: string, message: string]> = {
 /** How long the writes of a key whose object is gone are remembered, in case it comes back. */
 const AFTERLIFE_MS = 60_000;
 
+const NO_NOTICE: PromiseSettledResult<boolean>[] = [{ status: 'fulfilled', value: false }];
+
 /** One run of one key. All that a simple reconciler does not use is made on first use. */
 export class Run {
   readonly controller: WorkerController;
@@ -173,7 +175,7 @@ export class Run {
 
     const remembered = this.#record?.serialise() ?? this.#recalled;
     const memory = remembered === this.#recalled ? undefined : remembered;
-    const deletionHandled = this.#deletedUid !== '' && (this.#deletionHandled || result === 'terminal');
+    const deletionHandled = this.#deletedUid !== '' && this.#deletionHandled;
     if (result === 'success' && memory === undefined && !deletionHandled) return undefined;
     return { controller: id, ticket: this.#ticket, result, requeueAfter, memory, deletionHandled };
   }
@@ -199,12 +201,19 @@ export class Run {
     return object ? this.#reconcile(object) : this.#gone(false);
   }
 
+  /** A `.deleted` that fails does not hold up the object that has taken the name since. */
   async #stepsWithHistory(): Promise<ReconcileResult> {
-    const notified = this.#deletedUid !== '' && (await this.#notifyDeleted());
-    this.#deletionHandled = true;
+    const [notice] = this.#deletedUid === '' ? NO_NOTICE : await Promise.allSettled([this.#notifyDeleted()]);
+    const failed = notice.status === 'rejected';
+    this.#deletionHandled = !failed || notice.reason instanceof TerminalError;
     const object = await this.view.primary();
     this.#checkTenure();
-    return object ? this.#reconcile(object) : this.#gone(notified);
+    if (failed && !object) throw notice.reason;
+    const result = await (object ? this.#reconcile(object) : this.#gone(!failed && notice.value));
+    if (failed && this.#deletionHandled)
+      this.log.error({ err: notice.reason }, '.deleted failed, and will not be retried');
+    else if (failed) throw notice.reason;
+    return result;
   }
 
   /** Leaving a selector looks like a deletion too, so the server has the last word. */

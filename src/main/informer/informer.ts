@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CacheOptions } from '../../api/declaration.ts';
 import { hasStatus, isNotFound, messageOf, NoKindMatchError } from '../../api/errors.ts';
-import { groupKind, type Kind } from '../../api/kind.ts';
+import { groupKind, type Kind, type Resource } from '../../api/kind.ts';
 import type { Logger } from '../../api/logger.ts';
 import { formatFieldSelector, formatLabelSelector } from '../../api/selector.ts';
 import { type Discovery, type Mapping, resourcePath } from '../../client/discovery.ts';
@@ -63,6 +63,8 @@ export class Informer {
     this.#environment = environment;
     this.#log = environment.log.child({ kind: groupKind(kind) });
     this.cache = new ObjectCache(environment.heap, kind, options, this.#log);
+    // Until discovery knows better, as for an optional kind that is not installed.
+    this.cache.store.setNamespaced((kind as Partial<Resource>).scope !== 'Cluster');
   }
 
   /** The server does not serve the kind. */

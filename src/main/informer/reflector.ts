@@ -38,6 +38,7 @@ const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.
 const PAGE_BYTES = 16 * 2 ** 20;
 const SLICE_BYTES = 2 ** 20;
 const CATCH_UP_MS = 50;
+const MIN_BRIEF_SECONDS = 3;
 
 interface WireStatus {
   code?: number;
@@ -62,6 +63,8 @@ export class Reflector {
   #running: Promise<void> = Promise.resolve();
   #stopped = false;
   #relistWanted = false;
+  /** The last watch brought no object. */
+  #quiet = false;
   /** The store holds everything that was written before this time. */
   #freshAsOf = -Infinity;
   #catchingUp: Promise<void> | undefined;
@@ -88,7 +91,8 @@ export class Reflector {
 
   /** Resolves once the store holds everything that was written before `since`, or the reflector stops. */
   async freshen(since: number): Promise<void> {
-    while (!this.#stopped && this.#freshAsOf < since) {
+    // One that has never listed and cannot is not waited for: it holds nothing stale, and its namespace is read live.
+    while (!this.#stopped && this.#freshAsOf < since && (this.synced || this.problem === undefined)) {
       await (this.#catchingUp ??= this.#catchUp().finally(() => (this.#catchingUp = undefined)));
     }
   }
@@ -125,6 +129,7 @@ export class Reflector {
         if (error instanceof ApiError) retryAfter = (error.details?.retryAfterSeconds ?? 0) * 1000;
         if (result === 'failed' || !this.synced) {
           this.problem = error;
+          if (!this.synced) this.#onListed?.();
           await this.#options.onError(error);
           this.#options.onStatus();
         }
@@ -211,6 +216,7 @@ export class Reflector {
         if (verdict) return;
         if (type === 'ADDED' && listing) return partition.listed(bytes, start, end);
         if (type !== 'BOOKMARK' && type !== 'ERROR') {
+          this.#quiet = false;
           return listing ? giveUp('cannot-stream') : partition.apply(type === 'DELETED', bytes, start, end);
         }
         const { code = 500, reason = '', message = reason, details, metadata } = parseStatus(bytes, start, end);
@@ -228,7 +234,12 @@ export class Reflector {
     const position = listing
       ? { sendInitialEvents: 'true', resourceVersionMatch: 'NotOlderThan' }
       : { resourceVersion: partition.version };
-    const timeoutSeconds = String(Math.round(300 * (1 + Math.random())));
+    // The server sends a bookmark after a minute, or just before a watch's timeout. A quiet watch would be cut before
+    // either, so its version would never move; it asks for a timeout that comes first.
+    const brief = Math.floor((settings.idleTimeout / 1000) * (0.9 - Math.random() / 10));
+    const isBrief = !listing && this.#quiet && brief >= MIN_BRIEF_SECONDS;
+    const timeoutSeconds = String(isBrief ? brief : Math.round(300 * (1 + Math.random())));
+    this.#quiet = true;
     const query = { ...selectors, ...position, watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds };
     const accept = metadataOnly ? METADATA : undefined;
     let stall: NodeJS.Timeout | undefined;
@@ -250,7 +261,8 @@ export class Reflector {
         if (listing) stall?.refresh();
         splitter.push(chunk);
       });
-      return verdict ?? (listing ? 'cannot-stream' : 'closed');
+      const onTime = isBrief && monotonicNow() - startedAt > (brief - 1) * 1000;
+      return verdict ?? (listing ? 'cannot-stream' : onTime ? 'silent' : 'closed');
     } catch (error) {
       if (verdict) return verdict;
       const refused = hasStatus(error, 422) || hasStatus(error, 400) || (opened && hasStatus(error, 500));

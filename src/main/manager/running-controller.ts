@@ -14,7 +14,7 @@ import { type Gate, LEADER_SLOT } from '../../shared/gate.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import type { AbortCause } from '../../shared/lane.ts';
 import { type OnceScope, withOnce } from '../../shared/once.ts';
-import { type ControllerOrigin, NO_SLOT } from '../../shared/pool-messages.ts';
+import { type ControllerOrigin, kindId, NO_SLOT } from '../../shared/pool-messages.ts';
 import type { Listener } from '../informer/change.ts';
 import type { Informer } from '../informer/informer.ts';
 import type { InformerRegistry, Subscription } from '../informer/registry.ts';
@@ -23,7 +23,7 @@ import { Dispatcher } from '../queue/dispatcher.ts';
 import { WorkQueue } from '../queue/work-queue.ts';
 import { isMet, type Need, waitForSync } from './cache-sync.ts';
 import type { ControllerSettings } from './controller-settings.ts';
-import { isAbortOf } from './runnables.ts';
+import { isAbortOf, shuttingDown } from './runnables.ts';
 import { keyFor, type Target, triggerFor } from './triggers.ts';
 
 /** A controller that the manager has accepted. */
@@ -107,6 +107,7 @@ export class RunningController {
       log,
       name: definition.name,
       queue: new WorkQueue(settings.newQueue(definition.name), settings.rateLimiter),
+      kindsMet: () => [...this.#met.keys()],
       slotOf: slot === undefined ? (key) => election!.slotOf(key) : () => slot,
     }));
     const primary = primaryOf(definition);
@@ -145,7 +146,8 @@ export class RunningController {
       },
       pump: dispatcher.pump,
       onReport: (report) => dispatcher.onReport(report),
-      onWorkerDeath: (worker, cause) => dispatcher.onWorkerDeath(worker, cause),
+      runsOn: (worker) => dispatcher.runsOn(worker),
+      onWorkerDeath: (worker, cause, runs) => dispatcher.onWorkerDeath(worker, cause, runs),
     };
   }
 
@@ -221,7 +223,7 @@ export class RunningController {
 
   /** For `.ownsAny()`. After a failure the next call tries again. */
   watchKind(kind: Kind<unknown>): Promise<StoreAddress> {
-    const id = `${kind.apiVersion} ${kind.kind}`;
+    const id = kindId(kind);
     if (!this.#met.has(id)) {
       const watching = this.#watchDynamic(kind);
       this.#met.set(id, watching);
@@ -243,6 +245,7 @@ export class RunningController {
         limits,
         this.#stopping.signal,
       );
+      if (!watch.informer.synced) throw shuttingDown();
       // The informer may be another controller's, and so older than this one's Lease.
       await watch.informer.freshen(Math.max(...[...this.#taken.values()].map(({ wonAt }) => wonAt)));
       return watch.address;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KubeloomError, messageOf } from '../../api/errors.ts';
+import { ConfigError, KubeloomError, messageOf } from '../../api/errors.ts';
 import type { Logger } from '../../api/logger.ts';
 import type { Bells } from '../../shared/bells.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
@@ -17,8 +17,9 @@ export interface PoolClient {
   /** The main thread's bell rang, or a worker became able to take work. */
   pump(): void;
   onReport(report: Report): void;
-  /** The worker's thread has exited. */
-  onWorkerDeath(worker: Worker, cause: unknown): void;
+  runsOn(worker: Worker): number;
+  /** The worker's thread has exited, with `runs` of all controllers on it. */
+  onWorkerDeath(worker: Worker, cause: unknown, runs: number): void;
 }
 
 export interface PoolOptions {
@@ -166,7 +167,9 @@ export class WorkerPool {
       this.bells.hangUp(at);
       this.trying.delete(worker);
       if (worker.threadId !== undefined) reclaimOnce(settings.once, worker.threadId);
-      for (const client of this.#clients.values()) client.onWorkerDeath(worker, cause);
+      const clients = [...this.#clients.values()];
+      const runs = clients.reduce((sum, client) => sum + client.runsOn(worker), 0);
+      for (const client of clients) client.onWorkerDeath(worker, cause, runs);
       this.bells.ringAll();
 
       shortLives = monotonicNow() - bornAt < SHORT_LIFE_MS ? shortLives + 1 : 0;
@@ -215,6 +218,8 @@ export class WorkerPool {
         return await this.#start(worker, client);
       } catch (error) {
         if (isThreadGone(error)) return;
+        // A thread remembers that a module failed to load, so only another thread can try again.
+        if (error instanceof ConfigError && worker.serving.size === 0) return worker.kill(error);
         this.#options.log.error({ err: error, worker: worker.place }, 'A new worker could not start a controller');
         worker.starts.delete(client.spec.id);
       }

@@ -4,7 +4,7 @@ import type { Logger } from '../../api/logger.ts';
 import { type Gate, monotonicNow } from '../../shared/gate.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { type AbortCause, FINISHED, Lane, REPORTED, WAITING } from '../../shared/lane.ts';
-import { MEMORY_LOST, type Report, type RunResult } from '../../shared/pool-messages.ts';
+import { lostMemory, type Report, type RunResult } from '../../shared/pool-messages.ts';
 import { isGateOpen } from '../../shared/write-check.ts';
 import type { WorkerPool } from '../pool/worker-pool.ts';
 import type { Worker } from '../pool/worker.ts';
@@ -23,6 +23,8 @@ export interface DispatcherOptions {
   queue: WorkQueue;
   /** The gate slot that a key's work depends on. */
   slotOf: (key: string) => number;
+  /** The kinds that `.ownsAny()` has met, which a new worker does not know. */
+  kindsMet: () => string[];
   pool: WorkerPool;
   heap: HeapWriter;
   gate: Gate;
@@ -132,6 +134,7 @@ export class Dispatcher {
   /** Starts no more of the slot's keys, and resolves when its runs have ended. With a cause, they are aborted. */
   deactivate(slot: number, cause?: AbortCause): Promise<void> {
     this.#epochs.delete(slot);
+    if (this.#stopped) return Promise.resolve();
     this.#retain((ticket) => {
       if (ticket.slot !== slot) return true;
       if (this.lane.withdraw(ticket.index)) return this.#close(ticket, DONE, monotonicNow());
@@ -151,6 +154,7 @@ export class Dispatcher {
   /** For good. Runs that are still out are abandoned. */
   stop(): void {
     this.#stopped = true;
+    for (const { resolve } of this.#drains.splice(0)) resolve();
     clearInterval(this.#watchdog);
     clearTimeout(this.#delayTimer);
     this.#suspects.stop();
@@ -174,12 +178,24 @@ export class Dispatcher {
     if (ticket) ticket.report = report;
   }
 
-  onWorkerDeath(worker: Worker, cause: unknown): void {
+  runsOn(worker: Worker): number {
+    return this.#ticketsOf(worker).length;
+  }
+
+  #ticketsOf(worker: Worker): Ticket[] {
+    return this.#out.filter(({ index }) => this.lane.state(index) === worker.id);
+  }
+
+  /** `runs` counts those of every controller that were on the worker. */
+  onWorkerDeath(worker: Worker, cause: unknown, runs: number): void {
     const { name, recoverPanic, log, fail } = this.#options;
-    const lost = new Set(this.#out.filter(({ index }) => this.lane.state(index) === worker.id));
+    const lost = new Set(this.#ticketsOf(worker));
     this.lane.freeSeats(worker.id);
     if (lost.size === 0 || this.#stopped) return this.pump();
-    const blamed = this.#suspects.accuse([...lost].map(({ entry }) => entry.key));
+    const blamed = this.#suspects.accuse(
+      [...lost].map(({ entry }) => entry.key),
+      runs === 1,
+    );
     this.#retain((ticket) => {
       if (!lost.has(ticket)) return true;
       const { key } = ticket.entry;
@@ -187,7 +203,7 @@ export class Dispatcher {
         this.outcomes[this.lane.abortCause(ticket.index) === 'timeout' ? 'timeout' : 'panic']++;
         log.error({ key }, `The key's worker died, so it backs off: ${messageOf(cause)}`);
       }
-      this.#memory.remember(key, MEMORY_LOST);
+      this.#memory.remember(key, lostMemory(this.#options.kindsMet()));
       return this.#close(ticket, blamed.has(key) ? FAILED : UNDONE, monotonicNow());
     });
     if (!recoverPanic) {
@@ -250,7 +266,12 @@ export class Dispatcher {
     this.#freeIndexes.push(ticket.index);
     // Another controller may hold a suspect for that worker.
     if (ticket.triedOn && pool.trying.delete(ticket.triedOn)) pool.bells.ring(pool.bells.main);
-    this.queue.finish(ticket.entry, this.#epochs.has(ticket.slot) ? verdict : DONE, now);
+    try {
+      this.queue.finish(ticket.entry, this.#epochs.has(ticket.slot) ? verdict : DONE, now);
+    } catch (error) {
+      // A user's limiter or queue threw. Stopping walks the tickets too, so it must wait until this walk is over.
+      queueMicrotask(() => this.#options.fail(error));
+    }
     return false;
   }
 

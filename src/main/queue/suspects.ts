@@ -20,8 +20,8 @@ export class Suspects {
   }
 
   /** Takes the keys of one dead worker, and gives those to blame: one that was alone, or was already a suspect. */
-  accuse(keys: readonly string[]): Set<string> {
-    const blamed = new Set(keys.filter((key) => keys.length === 1 || this.#keys.has(key)));
+  accuse(keys: readonly string[], alone: boolean): Set<string> {
+    const blamed = new Set(keys.filter((key) => alone || this.#keys.has(key)));
     for (const key of keys) this.#keys.add(key);
     this.stop();
     this.#landing = setTimeout(() => {
