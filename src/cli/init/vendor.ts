@@ -19,15 +19,13 @@ export async function packSelf(): Promise<Vendored> {
   const { scripts: _, ...manifest } = JSON.parse(await readFile(path, 'utf8')) as {
     scripts?: object;
     version: string;
-    files: string[];
     dependencies: Record<string, string>;
     devDependencies: Record<string, string>;
   };
   const stage = await mkdtemp(join(tmpdir(), 'kubeloom-pack-'));
   try {
     await writeFile(join(stage, 'package.json'), JSON.stringify(manifest, undefined, 2));
-    for (const name of [...manifest.files, 'LICENSE'])
-      await cp(join(dirname(path), name), join(stage, name), { recursive: true });
+    for (const name of ['dist', 'LICENSE']) await cp(join(dirname(path), name), join(stage, name), { recursive: true });
     await promisify(exec)('npm pack --loglevel=error --dry-run=false --pack-destination=.', { cwd: stage });
     const fileName = `kubeloom-${manifest.version}.tgz`;
     return {
