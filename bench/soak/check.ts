@@ -108,9 +108,15 @@ export interface Trend {
   late: number;
 }
 
-/** Covers the processes that lived for at least twice the warm-up. */
+/**
+ * Covers the processes that lived for at least twice the warm-up. It counts from a process's first run, as a standby
+ * warms up only when it takes over, or else from when it was ready.
+ */
 export function trendsIn(history: Entry[]): Trend[] {
-  return [...groupBy(entriesOf(history, 'usage'), ({ replica }) => replica)].flatMap(([replica, samples]) => {
+  return [...groupBy(history, ({ replica }) => replica)].flatMap(([replica, entries]) => {
+    const began = (entriesOf(entries, 'start')[0] ?? entriesOf(entries, 'ready')[0])?.at ?? Infinity;
+    const samples = entriesOf(entries, 'usage').filter(({ at }) => at >= began);
+    if (samples.length === 0) return [];
     const life = samples.at(-1)!.at - samples[0].at;
     return (['memory', 'descriptors', 'threads'] as const).flatMap((measure) => {
       if (life < 2 * WARM_UP[measure]) return [];

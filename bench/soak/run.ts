@@ -76,3 +76,5 @@ for (const shards of modes) {
   if (result.problems.length > 0) process.exitCode = 1;
   else if (!keep) rmSync(folder, { recursive: true });
 }
+// The verdict is in. A socket that a fault left half open must not keep CI waiting.
+process.exit();

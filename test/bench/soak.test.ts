@@ -73,6 +73,9 @@ test('growth after warm-up is found, and growth during it is not', () => {
       const amount = grown(second);
       return { type: 'usage', at: 1000 * second, memory: amount, descriptors: amount, threads: amount };
     });
-  expect(checkTrends(trendsIn(history(...usage((second) => second / 10))))).toHaveLength(3);
-  expect(checkTrends(trendsIn(history(...usage((second) => 20 * Math.min(second, 10)))))).toEqual([]);
+  const problems = (firstRun, grown) =>
+    checkTrends(trendsIn(history({ ...start('a', 'r1'), at: 1000 * firstRun }, ...usage(grown))));
+  expect(problems(0, (second) => second / 10)).toHaveLength(3);
+  expect(problems(0, (second) => 20 * Math.min(second, 10))).toEqual([]);
+  expect(problems(450, (second) => (second > 455 ? 100 : 50))).toEqual([]);
 });

@@ -60,8 +60,16 @@ type Observer = (request: ProxiedRequest) => ((answer: Buffer) => void) | undefi
 
 interface ClientSocket {
   tcp: Socket;
+  /** Set after the handshake. */
+  tls?: Socket;
   id: number;
   stalled: boolean;
+}
+
+/** libuv refuses to reset a socket that is shutting down. Node then never closes it, and spins for ever at exit. */
+function resetSocket({ tcp, tls }: ClientSocket) {
+  if (tls?.writableEnded || tls?.destroyed) tcp.destroy();
+  else if (!tcp.destroyed) tcp.resetAndDestroy();
 }
 
 function matches(match: Match, request: ProxiedRequest) {
@@ -130,7 +138,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     if (record) requests.push(request);
     const onAnswer = observer?.(request);
     const fault = faultFor(request);
-    const reset = () => void socket.tcp.resetAndDestroy();
+    const reset = () => resetSocket(socket);
     const answer = (status: number, headers: object = { 'content-type': 'application/json' }) =>
       response.writeHead((request.status = status), { ...headers, ...fault.headers });
 
@@ -173,6 +181,10 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
       serve(incoming, response, sockets.get(incoming.socket.remotePort!)!).catch(() => response.destroy());
     },
   );
+  server.on('secureConnection', (tls) => {
+    const socket = sockets.get(tls.remotePort!);
+    if (socket) socket.tls = tls;
+  });
   server.on('connection', (tcp: Socket) => {
     const port = tcp.remotePort!;
     sockets.set(port, { tcp, id: ++connections.total, stalled: false });
@@ -216,7 +228,7 @@ export async function startFaultProxy(cluster: ClusterAccess & { kubeconfig: str
     watches: (match: Match = {}) => [...watches].filter(([, request]) => matches(match, request)).map(([w]) => w),
     /** All of them, or the one with this number. */
     resetConnections(only?: number) {
-      for (const { tcp, id } of sockets.values()) if (!tcp.destroyed && id === (only ?? id)) tcp.resetAndDestroy();
+      for (const socket of sockets.values()) if (socket.id === (only ?? socket.id)) resetSocket(socket);
     },
     /** Every connection that is open now goes silent for good. New ones work. */
     stallConnections() {
