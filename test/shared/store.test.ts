@@ -165,6 +165,19 @@ test('a reader that died inside a read holds memory back only until it is forgot
   expect(rewrite()).toBe(steady);
 });
 
+test('objects past the first 2 GiB of the heap are read whole', async () => {
+  const { heap, event, next, reader } = await store({ maxBytes: 2 ** 32 });
+  // Pages that are never written take no memory.
+  heap.allocate(2 ** 29 + 2 ** 28);
+  const metadata = { name: 'é', namespace: 'far', resourceVersion: String(next()), uid: 'u' };
+  event(false, { ...metadata, managedFields: [] }, { tags: ['t'] });
+  event(false, { ...metadata, resourceVersion: String(next()), managedFields: [] }, { tags: ['t'] });
+  await setImmediate();
+  const found = [reader.get('far/é')!, ...reader.list({ term: indexTerm(0, 't') })].map((json) => JSON.parse(json));
+  expect(found).toMatchObject([0, 1].map(() => ({ metadata: { name: 'é', resourceVersion: '3' }, tags: ['t'] })));
+  expect(reader.version('far')).toBe('3');
+});
+
 test('a full cache says which option to raise', async () => {
   const { event, next } = await store({ maxBytes: 2 ** 21 });
   const fill = () => {

@@ -12,7 +12,7 @@ export function quote(text: string): string {
   return `'${escaped.replace(/[\u2028\u2029]/g, (separator) => `\\u${separator.charCodeAt(0).toString(16)}`)}'`;
 }
 
-export function docComment(text: string | undefined, indent: string): string {
+function docComment(text: string | undefined, indent: string): string {
   if (typeof text !== 'string' || !text.trim()) return '';
   const lines = text
     .trim()
@@ -23,7 +23,7 @@ export function docComment(text: string | undefined, indent: string): string {
 }
 
 /** The TypeScript type of the wire JSON that an OpenAPI v3 schema describes. */
-export function typeExpression(schema: JsonSchema, resolve: ResolveRef, indent = ''): string {
+function typeExpression(schema: JsonSchema, resolve: ResolveRef, indent = ''): string {
   return alternatives(schema, resolve, indent).join(' | ');
 }
 
