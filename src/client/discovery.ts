@@ -1,5 +1,6 @@
 import { ConfigError, isNotFound, KubeloomError, NoKindMatchError } from '../api/errors.ts';
 import type { Kind } from '../api/kind.ts';
+import { monotonicNow } from '../shared/gate.ts';
 import type { OnceScope } from '../shared/once.ts';
 import { decodeBody } from './body.ts';
 import type { Transport } from './transport.ts';
@@ -26,7 +27,6 @@ interface ResourceList {
 const API_VERSION = /^(?:[a-z0-9][a-z0-9.-]*\/)?[a-z0-9][a-z0-9-]*$/i;
 const PLAIN_SEGMENT = /^\w[\w.-]*$/;
 
-const now = (): number => Number(process.hrtime.bigint()) / 1e6;
 const rootOf = (apiVersion: string): string => (apiVersion.includes('/') ? '/apis/' : '/api/') + apiVersion;
 
 /** Maps kinds to paths. It asks only for the group versions in use, and one thread asks for all. */
@@ -55,7 +55,7 @@ export class Discovery {
     if (typeof apiVersion !== 'string' || !API_VERSION.test(apiVersion) || !kind.kind) {
       throw new ConfigError(`apiVersion '${apiVersion}' and kind '${kind.kind}' do not name a kind`);
     }
-    const calledAt = now();
+    const calledAt = monotonicNow();
     for (;;) {
       const { askedAt, mappings } = await this.#load(apiVersion);
       const found = mappings.find((mapping) => mapping.kind === kind.kind);
@@ -70,7 +70,7 @@ export class Discovery {
 
   /** Makes this thread ask the server again. */
   invalidate(): void {
-    this.#invalidatedAt = now();
+    this.#invalidatedAt = monotonicNow();
     this.#known.clear();
   }
 
@@ -87,7 +87,7 @@ export class Discovery {
   }
 
   async #fetch(apiVersion: string): Promise<GroupVersion> {
-    const askedAt = now();
+    const askedAt = monotonicNow();
     const path = rootOf(apiVersion);
     let list: ResourceList;
     try {
