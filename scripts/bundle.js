@@ -44,10 +44,10 @@ await build({
   format: 'esm',
 });
 
-// `kubeloom build` in one file, which src/cli/bin.cjs runs as a script with only `require` and `__filename`.
+// `kubeloom build` and `validate`, each in one file, which src/cli/bin.cjs runs as a script with only `require` and `__filename`.
 buildSync({
   ...common,
-  entryPoints: ['src/cli/build-entry.ts'],
+  entryPoints: ['src/cli/build-entry.ts', 'src/cli/validate-entry.ts'],
   outExtension: { '.js': '.cjs' },
   format: 'cjs',
   supported: { 'dynamic-import': false },

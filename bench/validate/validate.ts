@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { corpusOutput } from '../../scripts/corpus-output.ts';
-import type { Summary } from '../../src/cli/validate-output.ts';
+import type { Summary } from '../../src/cli/validate/output.ts';
 import { printYaml } from '../../src/manifests/yaml/print.ts';
 import { readYaml } from '../../src/manifests/yaml/read.ts';
 import type { Bench, Workload } from '../harness/bench.ts';
@@ -11,7 +11,7 @@ import { timeCommand } from '../harness/command.ts';
 import { installKubeconform, VERSION, writeSchemas } from './kubeconform.ts';
 import { application, ROUTE_CRD } from './repository.ts';
 
-const CLI = join(import.meta.dirname, '../../dist/src/cli/main.js');
+const CLI = join(import.meta.dirname, '../../dist/src/cli/bin.cjs');
 
 /** Both sides must see every object, and find `invalid` of them invalid where that is known. */
 async function compareOn(bench: Bench, workload: string, folder: string, invalid?: number): Promise<void> {

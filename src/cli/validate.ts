@@ -1,26 +1,52 @@
 import type { KubeClient } from '../api/client.ts';
-import { defaultPoolSize } from '../main/pool/size.ts';
+import type { ClientOptions } from '../main/credentials/create-client.ts';
 import { runInputJob, type InputResult } from '../manifests/schema/validation/input-job.ts';
 import { BUILD_FLAGS, toKustomizeOptions } from './build-options.ts';
 import { defineCommand, usageError } from './command.ts';
-import { findWork, type Work } from './validate-inputs.ts';
-import { formatClosing, formatFindings, summarise } from './validate-output.ts';
-import { runRounds, type Runner, type Settings } from './validate-rounds.ts';
+import { keepOnceLocal } from './one-thread.ts';
+import { writeDirectly } from './output.ts';
+import { findWork, type Work } from './validate/inputs.ts';
+import { formatClosing, formatFindings, summarise } from './validate/output.ts';
+import { runRounds, type Runner, type Settings } from './validate/rounds.ts';
 
 /** Below about this many bytes of YAML for each, threads take longer to start and warm up than they save. */
 const THREAD_WEIGHT = 4 * 2 ** 20;
 
-async function validateWork(work: Work[], settings: Settings, client?: KubeClient): Promise<InputResult[]> {
-  const worthwhile = Math.floor(work.reduce((sum, { weight }) => sum + weight, 0) / THREAD_WEIGHT);
-  const workers = worthwhile > 1 ? Math.min(worthwhile, defaultPoolSize()) : 1;
-  if (workers === 1) {
+async function checkSchemas(work: Work[], settings: Settings, client?: KubeClient): Promise<InputResult[]> {
+  const here: Runner = async (job) => {
+    // Lets the other threads' answers in, and their next jobs out.
+    await new Promise(setImmediate);
     // A string cut from a file keeps the whole file in memory, and a copy does not.
-    return runRounds(work, settings, { concurrency: 1, run: (job) => runInputJob(job, client).then(structuredClone) });
+    return structuredClone(await runInputJob(job, client));
+  };
+  const worthwhile = Math.floor(work.reduce((sum, { weight }) => sum + weight, 0) / THREAD_WEIGHT);
+  const others =
+    worthwhile > 1 ? Math.min(worthwhile, (await import('../main/pool/size.ts')).defaultPoolSize()) - 1 : 0;
+  if (others === 0) {
+    keepOnceLocal();
+    return runRounds(work, settings, [here]);
   }
-  const threads = await import('../main/pool/manifest-pool.ts');
-  const pool = new threads.ManifestPool({ workers });
-  const runner: Runner = { concurrency: workers + 1, run: (job) => pool[threads.validateInputs](job, client) };
-  return runRounds(work, settings, runner).finally(() => pool.close());
+  const threads = (await import('./validate/threads.ts')).startThreads(others, client);
+  return runRounds(work, settings, [here, ...threads.runners]).finally(() => threads.close());
+}
+
+async function checkWithCluster(
+  work: Work[],
+  settings: Settings,
+  options: ClientOptions,
+  dryRun?: boolean,
+): Promise<InputResult[]> {
+  const client = await (await import('../main/credentials/create-client.ts')).createClient(options);
+  try {
+    const results = await checkSchemas(work, settings, client);
+    if (dryRun) {
+      const { addDryRuns } = await import('./validate/server.ts');
+      await addDryRuns(client, work, results, settings.allowMissingSchemas);
+    }
+    return results;
+  } finally {
+    await client.close();
+  }
 }
 
 export const command = defineCommand({
@@ -61,23 +87,9 @@ Exits with 1 if there are findings, and with 2 if the validation could not be do
     try {
       const work = await findWork(paths, toKustomizeOptions(values));
       const settings = { crds, allowMissingSchemas: values['allow-missing-schemas'] ?? false };
-      const client = online
-        ? await (await import('../main/credentials/create-client.ts')).createClient({ kubeConfig: kubeconfig, context })
-        : undefined;
-      try {
-        results = await validateWork(work, settings, client);
-        if (server)
-          await (
-            await import('./validate-server.ts')
-          ).addDryRuns(
-            client!,
-            work.map(({ input }) => input),
-            results,
-            settings.allowMissingSchemas,
-          );
-      } finally {
-        await client?.close();
-      }
+      results = online
+        ? await checkWithCluster(work, settings, { kubeConfig: kubeconfig, context }, server)
+        : await checkSchemas(work, settings);
     } catch (error) {
       // Exit code 1 always means that the manifests are at fault.
       if (!(error instanceof Error && 'code' in error) || error.code === 'USAGE') throw error;
@@ -89,8 +101,8 @@ Exits with 1 if there are findings, and with 2 if the validation could not be do
     // An empty input usually means that the step before it failed, or that the path is wrong.
     if (summary.valid && summary.objects === 0)
       throw usageError(`There are no manifests in ${paths.join(', ').replace(/^-$/, 'standard input')}.`);
-    process.stdout.write(output === 'json' ? `${JSON.stringify(summary, undefined, 2)}\n` : formatFindings(summary));
-    if (output === 'text') process.stderr.write(formatClosing(summary));
+    writeDirectly(1, output === 'json' ? `${JSON.stringify(summary, undefined, 2)}\n` : formatFindings(summary));
+    if (output === 'text') writeDirectly(2, formatClosing(summary));
     return summary.valid ? 0 : 1;
   },
 });

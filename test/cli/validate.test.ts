@@ -50,6 +50,19 @@ test('a finding is one line with the file, line, object, field and suggestion', 
   expect(code).toBe(1);
 });
 
+test('control characters in a name cannot reach the terminal', async () => {
+  const { stdout } = await kubeloom(['validate', '-'], { input: configMap('"a\\n\\e\\x9b\\x7f"') });
+  expect(stdout).toContain('ConfigMap a\\n\\u001b\\u009b\\u007f: metadata.name');
+});
+
+test('the advice on a missing schema names options that exist', async () => {
+  const { stderr } = await kubeloom(['validate', '-'], { input: sample('1') });
+  const { stdout: help } = await kubeloom(['validate', '--help']);
+  const advised = stderr.match(/--[a-z-]+/g)!;
+  expect(advised).toHaveLength(3);
+  for (const flag of advised) expect(help).toContain(` ${flag} `);
+});
+
 test('valid input exits with 0 and says what was not checked', async () => {
   const input = `${crd({ type: 'integer', 'x-kubernetes-validations': [{ rule: 'self > 0' }] })}---\n${sample('1')}`;
   const { code, stdout, stderr } = await kubeloom(['validate', '-'], { input });
@@ -179,6 +192,15 @@ describe('kustomizations', () => {
       'base/web.yaml:17 TYPE spec.template.spec.containers[1].stdin',
     ]);
     expect(findings[1]).toMatchObject({ object: 'Deployment prod-web', kustomization: 'prod' });
+  });
+
+  test('objects of one name are told apart by their namespace', async () => {
+    const cwd = tempTree({
+      'kustomization.yaml': 'namePrefix: x-\nresources: [a.yaml, b.yaml]\n',
+      'a.yaml': configMap('same', '  namespace: a\ndata: {size: 1}\n'),
+      'b.yaml': configMap('same', '  namespace: b\ndata: {size: 1}\n'),
+    });
+    expect((await report(cwd, ['.'])).places).toEqual(['a.yaml:6 TYPE data.size', 'b.yaml:6 TYPE data.size']);
   });
 
   test('one that fails to build is a finding', async () => {

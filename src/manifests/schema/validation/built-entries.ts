@@ -4,7 +4,7 @@ import { isAbsolute, relative } from 'node:path';
 import { kustomize } from '../../kustomize/kustomize.ts';
 import { readYaml, type YamlDocument } from '../../yaml/read.ts';
 import type { Entry, Input, Place } from './documents.ts';
-import { isObject, own, type JsonObject } from './json-value.ts';
+import { fieldsOf, isObject, own, textOf, type JsonObject } from './json-value.ts';
 import type { FieldPath } from './report.ts';
 
 interface Written {
@@ -13,29 +13,57 @@ interface Written {
   name: string;
 }
 
-function nameOf({ metadata }: JsonObject): string {
-  return isObject(metadata) && typeof metadata.name === 'string' ? metadata.name : '';
+const metadataOf = ({ metadata }: JsonObject, field: 'name' | 'namespace'): string => textOf(fieldsOf(metadata)[field]);
+
+function documentsIn(file: string): YamlDocument[] {
+  try {
+    return readYaml(readFileSync(file));
+  } catch {
+    // A generator's data is not YAML, and a remote base is gone by now.
+    return [];
+  }
 }
 
-/** The resources and patches in the files that a build read, by kind. */
-function writtenIn(files: Iterable<string>): Map<unknown, Written[]> {
-  const byKind = new Map<unknown, Written[]>();
-  for (const file of files) {
-    let documents: YamlDocument[];
-    try {
-      documents = readYaml(readFileSync(file));
-    } catch {
-      // A generator's data is not YAML, and a remote base is gone by now.
-      continue;
-    }
-    for (const document of documents) {
-      const { value } = document;
-      if (!isObject(value)) continue;
-      if (!byKind.has(value.kind)) byKind.set(value.kind, []);
-      byKind.get(value.kind)!.push({ file, document, name: nameOf(value) });
+/** The resources and patches in the files that a build read. */
+class WrittenObjects {
+  /** By kind and name, then by namespace. */
+  readonly #objects = new Map<string, Map<string, Written[]>>();
+  readonly #nameLengths = new Set<number>();
+
+  constructor(files: Iterable<string>) {
+    for (const file of files) {
+      for (const document of documentsIn(file)) {
+        if (isObject(document.value)) this.#add(file, document, document.value);
+      }
     }
   }
-  return byKind;
+
+  #add(file: string, document: YamlDocument, object: JsonObject): void {
+    const name = metadataOf(object, 'name');
+    const namespace = metadataOf(object, 'namespace');
+    const key = `${textOf(object.kind)} ${name}`;
+    if (!this.#objects.has(key)) this.#objects.set(key, new Map());
+    const namesakes = this.#objects.get(key)!;
+    if (!namesakes.has(namespace)) namesakes.set(namespace, []);
+    namesakes.get(namespace)!.push({ file, document, name });
+    this.#nameLengths.add(name.length);
+  }
+
+  /** Those that a built object may come from. Prefixes and suffixes only add to a name. */
+  *sourcesOf(built: JsonObject): Generator<Written> {
+    const name = metadataOf(built, 'name');
+    const namespace = metadataOf(built, 'namespace');
+    for (const length of this.#nameLengths) {
+      for (let start = 0; start + length <= name.length; start++) {
+        const namesakes = this.#objects.get(`${textOf(built.kind)} ${name.slice(start, start + length)}`);
+        if (!namesakes) continue;
+        // If none was written in the object's namespace, the build has moved it there.
+        for (const each of namesakes.has(namespace) ? new Set([namespace, '']) : namesakes.keys()) {
+          yield* namesakes.get(each) ?? [];
+        }
+      }
+    }
+  }
 }
 
 /** How far a written object has the built one's field, and whether it has the same value there. */
@@ -63,15 +91,13 @@ export async function builtEntries(input: Input & { type: 'kustomization' }): Pr
     output: 'objects',
     onRead: (path) => files.add(path),
   });
-  let written: Map<unknown, Written[]> | undefined;
+  let written: WrittenObjects | undefined;
 
   const placeOf = (object: JsonObject, keys: FieldPath): Place => {
-    const builtName = nameOf(object);
     let best: (Written & ReturnType<typeof follow>) | undefined;
-    for (const candidate of (written ??= writtenIn(files)).get(object.kind) ?? []) {
-      // Prefixes and suffixes only add to a name, and the longest name that fits is the object's own.
-      if (!builtName.includes(candidate.name)) continue;
+    for (const candidate of (written ??= new WrittenObjects(files)).sourcesOf(object)) {
       const match = { ...candidate, ...follow(object, candidate.document.value, keys) };
+      // The longest name that fits is the object's own.
       if (!best || (match.score - best.score || match.name.length - best.name.length) > 0) best = match;
     }
     if (!best) return { file: input.file, line: 1 };

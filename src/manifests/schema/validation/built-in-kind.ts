@@ -1,7 +1,7 @@
 import { bundledTypes } from './bundled-types.ts';
 import { kinds } from './generated/built-in.ts';
 import type { GoTypes } from './go-types.ts';
-import { isObject, own } from './json-value.ts';
+import { isObject } from './json-value.ts';
 import { lazyCatalog, type KindSchema } from './kind-schema.ts';
 import { checkRootMetadata, type MetadataRules } from './metadata.ts';
 
@@ -22,6 +22,8 @@ export function builtInKind(data: BuiltInKindData, types: GoTypes): KindSchema {
   };
 }
 
-export const bundledKind = (key: string): BuiltInKindData | undefined => own(kinds, key);
+const BUNDLED_KINDS: ReadonlyMap<string, BuiltInKindData> = new Map(Object.entries(kinds));
 
-export const bundledCatalog = lazyCatalog(new Map(Object.entries(kinds)), (data) => builtInKind(data, bundledTypes));
+export const bundledKind = (key: string): BuiltInKindData | undefined => BUNDLED_KINDS.get(key);
+
+export const bundledCatalog = lazyCatalog(BUNDLED_KINDS, (data) => builtInKind(data, bundledTypes));

@@ -1,4 +1,4 @@
-import { isInt64, isObject, own, type JsonObject } from './json-value.ts';
+import { fieldsOf, isInt64, isObject, own, type JsonObject } from './json-value.ts';
 import type { KindSchema } from './kind-schema.ts';
 import { checkRootMetadata } from './metadata.ts';
 import { storedField, storedResource } from './pruning.ts';
@@ -33,7 +33,7 @@ function checkScale(object: JsonObject, scale: JsonObject, report: Report): void
 /** Follows the steps that the API server takes to create a custom resource. */
 export function customKind({ namespaced, schema, subresources }: CustomKindData): KindSchema {
   const root = new SchemaNode(schema);
-  const { status, scale } = isObject(subresources) ? subresources : ({} as JsonObject);
+  const { status, scale } = fieldsOf(subresources);
   return {
     builtIn: false,
     check(input, report) {

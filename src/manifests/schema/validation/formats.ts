@@ -1,12 +1,14 @@
 // The string formats that the API server checks in custom resources. Each test accepts what the server accepts,
 // which is often more than the format's standard does. The server ignores every other format.
-import { isIP, isIPv6 } from 'node:net';
 
 export interface Format {
   /** Completes "must be ...". */
   description: string;
   test(text: string): boolean;
 }
+
+/** 4, 6, or 0 for no address. node:net is slow to load, and few schemas need it. */
+const ipVersion = (text: string): number => process.getBuiltinModule('node:net').isIP(text);
 
 export function isDate(text: string): boolean {
   if (!/^\d{4}-\d\d-\d\d$/.test(text)) return false;
@@ -35,7 +37,7 @@ function isHostname(text: string): boolean {
   return /^\p{L}{2,}$/u.test(labels.pop()!) && labels.every((label) => /^(?!-)[-\d\p{S}\p{L}]+(?<!-)$/u.test(label));
 }
 
-const isStrictIPv6 = (text: string): boolean => !text.includes('%') && isIPv6(text);
+const isStrictIPv6 = (text: string): boolean => !text.includes('%') && ipVersion(text) === 6;
 
 /** The size of an address in bits, or 0 if it is none. Leading zeros are allowed here, unlike in `ipv6`. */
 function addressBits(text: string): number {
@@ -66,7 +68,7 @@ function isAuthority(authority: string): boolean {
   // Whatever precedes an address in brackets is ignored.
   if (host.includes('[')) {
     const [, address = '', zone = ''] = /^\[([^%]*)(%25.+)?\](:\d*)?$/.exec(host.slice(host.lastIndexOf('['))) ?? [];
-    return isIPv6(address) && !/[ #/?@\\^`{|}]/.test(zone);
+    return ipVersion(address) === 6 && !/[ #/?@\\^`{|}]/.test(zone);
   }
   const port = host.includes(':') ? host.slice(host.lastIndexOf(':') + 1) : '';
   // In a host, only a percent sign or bytes outside ASCII may be escaped.
@@ -95,7 +97,7 @@ const EMAIL = new RegExp(`^(?:${MAILBOX}|${PHRASE}+:${MAILBOX};${COMMENTS})$`);
 
 function isEmail(text: string): boolean {
   const literals = EMAIL.exec(text)?.slice(1);
-  return literals !== undefined && literals.every((address) => !address || isIP(address) > 0);
+  return literals !== undefined && literals.every((address) => !address || ipVersion(address) > 0);
 }
 
 function isIsbn(text: string, length: 10 | 13): boolean {

@@ -1,17 +1,8 @@
 // Built-in kinds have no schema on the server: it decodes them into Go structs. So null fits everywhere, integers have
 // a width, and times, quantities and bytes must parse.
 import { isBase64, isDate } from './formats.ts';
-import {
-  checkUnique,
-  isInt64,
-  isNumeric,
-  isObject,
-  own,
-  reportEnum,
-  reportType,
-  reportUnknown,
-  type JsonObject,
-} from './json-value.ts';
+import { checkUnique, reportEnum, reportType, reportUnknown } from './common-checks.ts';
+import { isInt64, isNumeric, isObject, own, type JsonObject } from './json-value.ts';
 import type { Report } from './report.ts';
 
 /** A struct, as plain data. */

@@ -1,6 +1,7 @@
 // The rules for object metadata. A field of the wrong type is skipped here, since decoding has reported it.
 import { bundledTypes } from './bundled-types.ts';
-import { identity, isNumeric, isObject, own, type JsonObject } from './json-value.ts';
+import { identity } from './common-checks.ts';
+import { fieldsOf, isNumeric, isObject, itemsOf, own, textOf, type JsonObject } from './json-value.ts';
 import type { FieldPath, Report } from './report.ts';
 
 export interface MetadataRules {
@@ -33,10 +34,7 @@ const WORD_RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter o
 const KEY_RULE = `${WORD_RULE}, after an optional DNS subdomain and '/'`;
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 
-const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 const entriesOf = (value: unknown): [string, unknown][] => (isObject(value) ? Object.entries(value) : []);
-const itemsOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const fieldsOf = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
 function isQualifiedName(key: string): boolean {
   const slash = key.indexOf('/');
@@ -59,7 +57,7 @@ function checkOwners(owners: unknown[], embedded: boolean, report: Report): void
     for (const field of ['apiVersion', 'kind', 'name', 'uid']) {
       if ((owner[field] ?? '') === '') report.add('REQUIRED', 'is required', [...at, field]);
     }
-    const apiVersion = text(owner.apiVersion);
+    const apiVersion = textOf(owner.apiVersion);
     if (apiVersion && !/^([^/]*\/)?[^/]+$/.test(apiVersion)) {
       report.add('METADATA', 'must be a version, or a group and a version', [...at, 'apiVersion']);
     }
@@ -74,17 +72,17 @@ function checkCommon(metadata: JsonObject, report: Report): void {
   const fail = (message: string, ...keys: FieldPath): void => report.add('METADATA', message, ['metadata', ...keys]);
   for (const [key, value] of entriesOf(metadata.labels)) {
     if (!isQualifiedName(key)) fail(`must have a key of ${KEY_RULE}`, 'labels', key);
-    if (text(value) && !WORD.test(text(value))) fail(`must be ${WORD_RULE}`, 'labels', key);
+    if (textOf(value) && !WORD.test(textOf(value))) fail(`must be ${WORD_RULE}`, 'labels', key);
   }
   let bytes = 0;
   for (const [key, value] of entriesOf(metadata.annotations)) {
     if (!isQualifiedName(key.toLowerCase())) fail(`must have a key of ${KEY_RULE}`, 'annotations', key);
-    bytes += Buffer.byteLength(key) + Buffer.byteLength(text(value));
+    bytes += Buffer.byteLength(key) + Buffer.byteLength(textOf(value));
   }
   if (bytes > MAX_ANNOTATION_BYTES) fail(`must total at most ${MAX_ANNOTATION_BYTES} bytes`, 'annotations');
   const finalizers = itemsOf(metadata.finalizers);
   for (const [index, name] of finalizers.entries()) {
-    if (!isQualifiedName(text(name))) fail(`must be ${KEY_RULE}`, 'finalizers', index);
+    if (!isQualifiedName(textOf(name))) fail(`must be ${KEY_RULE}`, 'finalizers', index);
   }
   if (finalizers.includes('orphan') && finalizers.includes('foregroundDeletion')) {
     fail('cannot hold both orphan and foregroundDeletion', 'finalizers');
@@ -96,8 +94,8 @@ export function checkRootMetadata(value: unknown, rules: MetadataRules, report: 
   const metadata = fieldsOf(value);
   const { name: form, maxName = Infinity } = rules;
   if (!form) return metadata;
-  const prefix = text(metadata.generateName);
-  const name = text(metadata.name) || (prefix && `${prefix.slice(0, 58)}xxxxx`);
+  const prefix = textOf(metadata.generateName);
+  const name = textOf(metadata.name) || (prefix && `${prefix.slice(0, 58)}xxxxx`);
   // The server judges a prefix with its closing dash, and the character before that, replaced by a letter.
   const masked = form === 'segment' ? `${prefix}a` : prefix.replace(/[^/%]-$/, 'a');
   if (!prefix || checkName(masked, form, maxName, ['metadata', 'generateName'], report)) {
@@ -106,7 +104,7 @@ export function checkRootMetadata(value: unknown, rules: MetadataRules, report: 
       report.add('REQUIRED', 'is required', ['metadata', 'name']);
   }
   // The server clears the namespace of a cluster-scoped object, and clients fill in a missing one.
-  const namespace = rules.namespaced && text(metadata.namespace);
+  const namespace = rules.namespaced && textOf(metadata.namespace);
   if (namespace) checkName(namespace, 'label', 63, ['metadata', 'namespace'], report);
   checkCommon(metadata, report);
   checkOwners(itemsOf(metadata.ownerReferences), false, report);
@@ -119,16 +117,16 @@ export function checkEmbeddedResource(object: JsonObject, report: Report): void 
     const value = object[field];
     report.enter(field);
     if (value === undefined || value === '') report.add('REQUIRED', 'is required');
-    else if (field === 'kind') checkName(text(value).toLowerCase(), 'letterLabel', 63, [], report);
-    else if (text(value).split('/').length > 2) report.add('METADATA', 'must be a version, or a group and a version');
+    else if (field === 'kind') checkName(textOf(value).toLowerCase(), 'letterLabel', 63, [], report);
+    else if (textOf(value).split('/').length > 2) report.add('METADATA', 'must be a version, or a group and a version');
     report.leave();
   }
   const metadata = fieldsOf(object.metadata);
   const { name, generateName, namespace, generation, managedFields } = metadata;
-  if (text(name)) checkName(text(name), 'segment', Infinity, ['metadata', 'name'], report);
-  if (text(generateName))
-    checkName(`${text(generateName)}a`, 'segment', Infinity, ['metadata', 'generateName'], report);
-  if (text(namespace)) checkName(text(namespace), 'label', 63, ['metadata', 'namespace'], report);
+  if (textOf(name)) checkName(textOf(name), 'segment', Infinity, ['metadata', 'name'], report);
+  if (textOf(generateName))
+    checkName(`${textOf(generateName)}a`, 'segment', Infinity, ['metadata', 'generateName'], report);
+  if (textOf(namespace)) checkName(textOf(namespace), 'label', 63, ['metadata', 'namespace'], report);
   if (isNumeric(generation) && generation < 0) report.add('BOUNDS', 'must be at least 0', ['metadata', 'generation']);
   for (const [index, entry] of itemsOf(managedFields).entries()) {
     const { operation, fieldsType } = fieldsOf(entry);

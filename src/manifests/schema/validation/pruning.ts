@@ -1,7 +1,8 @@
 // What the API server does to a custom resource before it validates it: it removes unknown fields, and nulls where the
 // schema allows none, and fills in defaults. The input is left as it is.
 import { setKey } from '../../patch/json.ts';
-import { isObject, own, reportType, reportUnknown, type JsonObject } from './json-value.ts';
+import { reportType, reportUnknown } from './common-checks.ts';
+import { isObject, own, type JsonObject } from './json-value.ts';
 import { decodeMetadata } from './metadata.ts';
 import type { Report } from './report.ts';
 import { SchemaNode } from './schema-node.ts';

@@ -2,13 +2,11 @@ import { createRequire } from 'node:module';
 import type { RE2JS } from 're2js';
 import { messageOf } from '../../../api/errors.ts';
 import { formatNamed, type Format } from './formats.ts';
-import { isNumeric, isObject, own, type JsonObject } from './json-value.ts';
+import { fieldsOf, isNumeric, isObject, itemsOf, own, textOf, type JsonObject } from './json-value.ts';
 
-const text = (value: unknown): string => (typeof value === 'string' ? value : '');
 const bound = (value: unknown): number | undefined => (isNumeric(value) ? Number(value) : undefined);
-const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-const words = (value: unknown): string[] => list(value).filter((word) => typeof word === 'string');
-const nodes = (value: unknown): SchemaNode[] => list(value).map((raw) => new SchemaNode(raw));
+const words = (value: unknown): string[] => itemsOf(value).filter((word) => typeof word === 'string');
+const nodes = (value: unknown): SchemaNode[] => itemsOf(value).map((raw) => new SchemaNode(raw));
 
 /**
  * One node of a CRD's schema. A large CRD has tens of thousands and an object meets a few dozen, so each is built when
@@ -58,14 +56,14 @@ export class SchemaNode {
   #regexp: RE2JS | string | undefined;
 
   constructor(schema: unknown) {
-    const raw = (this.#raw = isObject(schema) ? schema : {});
-    this.#properties = isObject(raw.properties) ? raw.properties : {};
-    this.type = raw['x-kubernetes-int-or-string'] === true ? 'int-or-string' : text(raw.type);
+    const raw = (this.#raw = fieldsOf(schema));
+    this.#properties = fieldsOf(raw.properties);
+    this.type = raw['x-kubernetes-int-or-string'] === true ? 'int-or-string' : textOf(raw.type);
     this.nullable = raw.nullable === true;
     this.default = raw.default ?? undefined;
-    this.enum = list(raw.enum);
-    this.format = raw.format === undefined ? undefined : formatNamed(text(raw.format));
-    this.pattern = text(raw.pattern);
+    this.enum = itemsOf(raw.enum);
+    this.format = raw.format === undefined ? undefined : formatNamed(textOf(raw.format));
+    this.pattern = textOf(raw.pattern);
     this.minimum = bound(raw.minimum);
     this.maximum = bound(raw.maximum);
     this.exclusiveMinimum = raw.exclusiveMinimum === true;
@@ -83,7 +81,7 @@ export class SchemaNode {
     this.embedded = raw['x-kubernetes-embedded-resource'] === true;
     const listType = raw['x-kubernetes-list-type'];
     this.uniqueBy = listType === 'set' || listType === 'map' ? words(raw['x-kubernetes-list-map-keys']) : undefined;
-    this.hasCel = list(raw['x-kubernetes-validations']).length > 0;
+    this.hasCel = itemsOf(raw['x-kubernetes-validations']).length > 0;
     this.allOf = nodes(raw.allOf);
     this.anyOf = nodes(raw.anyOf);
     this.oneOf = nodes(raw.oneOf);

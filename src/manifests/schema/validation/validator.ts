@@ -3,7 +3,8 @@ import { groupOf } from '../../../api/kind.ts';
 import { formatKey } from '../../../api/object.ts';
 import { bundledCatalog, bundledKind } from './built-in-kind.ts';
 import type { ClusterSchemas } from './cluster-schemas.ts';
-import { isObject, reportType, type JsonObject } from './json-value.ts';
+import { reportType } from './common-checks.ts';
+import { fieldsOf, isObject, textOf, type JsonObject } from './json-value.ts';
 import { kindKey, type Catalog, type KindSchema } from './kind-schema.ts';
 import { nearest } from './nearest.ts';
 import { count, formatPath, Report, type FindingCode, type Problem } from './report.ts';
@@ -36,13 +37,11 @@ export interface Outcome {
   unchecked?: Unchecked;
 }
 
-const text = (value: unknown): string => (typeof value === 'string' ? value : '');
-
 function describeObject(object: unknown): string {
   if (!isObject(object)) return '';
-  const { name, generateName, namespace } = isObject(object.metadata) ? object.metadata : ({} as JsonObject);
-  const shown = text(name) || text(generateName);
-  return `${text(object.kind)} ${shown && formatKey(text(namespace), shown)}`.trim();
+  const { name, generateName, namespace } = fieldsOf(object.metadata);
+  const shown = textOf(name) || textOf(generateName);
+  return `${textOf(object.kind)} ${shown && formatKey(textOf(namespace), shown)}`.trim();
 }
 
 export function toFinding(object: unknown, { keys, code, ...rest }: Problem): Finding {
@@ -64,8 +63,8 @@ export function mergeUnchecked(entries: Iterable<Unchecked | undefined>): Unchec
 
 /** The objects in a `List`, or undefined for anything else. Those in a list such as `PodList` may leave out their kind. */
 export function listItems(value: unknown): unknown[] | undefined {
-  if (!isObject(value) || !text(value.kind).endsWith('List') || !Array.isArray(value.items)) return undefined;
-  const implied = { apiVersion: value.apiVersion, kind: text(value.kind).slice(0, -'List'.length) };
+  if (!isObject(value) || !textOf(value.kind).endsWith('List') || !Array.isArray(value.items)) return undefined;
+  const implied = { apiVersion: value.apiVersion, kind: textOf(value.kind).slice(0, -'List'.length) };
   return value.items.map((item: unknown) =>
     isObject(item) && !item.kind && !item.apiVersion ? { ...implied, ...item } : item,
   );

@@ -1,17 +1,8 @@
 // The rules of a CRD's schema, applied to a value that has been pruned and defaulted. Where the API server departs from
 // JSON Schema, this follows the server.
 import { checkEmbeddedResource } from './metadata.ts';
-import {
-  checkUnique,
-  identity,
-  isInt64,
-  isNumeric,
-  isObject,
-  own,
-  reportEnum,
-  reportType,
-  type JsonObject,
-} from './json-value.ts';
+import { checkUnique, identity, reportEnum, reportType } from './common-checks.ts';
+import { isInt64, isNumeric, isObject, own, type JsonObject } from './json-value.ts';
 import { count, formatPath, type Problem, type Report } from './report.ts';
 import type { SchemaNode } from './schema-node.ts';
 

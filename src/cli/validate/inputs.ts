@@ -1,15 +1,15 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import type { KustomizeOptions } from '../manifests/kustomize/options.ts';
-import { countLines, nextDocument, type Input } from '../manifests/schema/validation/documents.ts';
+import type { KustomizeOptions } from '../../manifests/kustomize/options.ts';
+import { countLines, nextDocument, type Input } from '../../manifests/schema/validation/documents.ts';
 import {
   isManifestFile,
   KUSTOMIZATION_FILES,
   walkFolders,
   type Folder,
-} from '../manifests/schema/validation/manifest-files.ts';
-import { readYaml } from '../manifests/yaml/read.ts';
-import { usageError } from './command.ts';
+} from '../../manifests/schema/validation/manifest-files.ts';
+import { readYaml } from '../../manifests/yaml/read.ts';
+import { usageError } from '../command.ts';
 
 export interface Work {
   input: Input;

@@ -1,12 +1,13 @@
 // Adds the API server's own verdict on each object that has no finding yet.
-import type { KubeClient } from '../api/client.ts';
-import { ApiError, isNotFound, NoKindMatchError } from '../api/errors.ts';
-import type { Unstructured } from '../api/object.ts';
-import { documentsOf, type Entry, type Input } from '../manifests/schema/validation/documents.ts';
-import { asApplied, isForeign, placed, type InputResult } from '../manifests/schema/validation/input-job.ts';
-import { kindKey } from '../manifests/schema/validation/kind-schema.ts';
-import type { FieldPath, Problem } from '../manifests/schema/validation/report.ts';
-import type { Unchecked } from '../manifests/schema/validation/validator.ts';
+import type { KubeClient } from '../../api/client.ts';
+import { ApiError, isNotFound, NoKindMatchError } from '../../api/errors.ts';
+import type { Unstructured } from '../../api/object.ts';
+import { documentsOf, type Entry, type Input } from '../../manifests/schema/validation/documents.ts';
+import { asApplied, isForeign, placed, type InputResult } from '../../manifests/schema/validation/input-job.ts';
+import { kindKey } from '../../manifests/schema/validation/kind-schema.ts';
+import type { FieldPath, Problem } from '../../manifests/schema/validation/report.ts';
+import type { Unchecked } from '../../manifests/schema/validation/validator.ts';
+import type { Work } from './inputs.ts';
 
 const CONCURRENCY = 8;
 
@@ -38,13 +39,13 @@ function problemsOf(error: ApiError, object: Unstructured): Problem[] {
 /** Adds to each input's result. */
 export async function addDryRuns(
   client: KubeClient,
-  inputs: Input[],
+  work: Work[],
   results: InputResult[],
   allowMissingSchemas: boolean,
 ): Promise<void> {
   const pending: { input: Input; result: InputResult; entry: Entry; at: [number, number] }[] = [];
   const namespaces = new Set<string>();
-  for (const [index, input] of inputs.entries()) {
+  for (const [index, { input }] of work.entries()) {
     const result = results[index];
     const invalid = new Set(result.findings.map(({ at }) => at.join()));
     for (const [document, read] of (await documentsOf(input)).entries()) {

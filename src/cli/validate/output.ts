@@ -1,6 +1,6 @@
-import type { InputResult, PlacedFinding } from '../manifests/schema/validation/input-job.ts';
-import { count } from '../manifests/schema/validation/report.ts';
-import { mergeUnchecked, type Unchecked } from '../manifests/schema/validation/validator.ts';
+import type { InputResult, PlacedFinding } from '../../manifests/schema/validation/input-job.ts';
+import { count } from '../../manifests/schema/validation/report.ts';
+import { mergeUnchecked, type Unchecked } from '../../manifests/schema/validation/validator.ts';
 
 /** What `--output json` prints. */
 export interface Summary {
@@ -28,7 +28,10 @@ export function summarise(results: InputResult[]): Summary {
 
 /** A name in a manifest must not be able to start a line of its own, or steer the terminal. */
 const printable = (text: string): string =>
-  text.replaceAll(/\p{Cc}/gu, (character) => JSON.stringify(character).slice(1, -1));
+  text.replaceAll(/\p{Cc}/gu, (character) =>
+    // JSON leaves DEL and the C1 controls as they are.
+    character < ' ' ? JSON.stringify(character).slice(1, -1) : `\\u00${character.charCodeAt(0).toString(16)}`,
+  );
 
 function describe({ file, line, object, path, message, suggestion, kustomization }: PlacedFinding): string {
   const what = `${object && `${object}: `}${path && `${path} `}${message}`;
@@ -56,7 +59,9 @@ export function formatClosing({ objects, skipped, findings, unchecked }: Summary
   }
   if (skipped > 0) lines.push(`Skipped: ${count(skipped, 'document')} without an apiVersion and kind of Kubernetes.`);
   if (findings.some(({ code, path }) => code === 'NO_SCHEMA' && path === 'kind')) {
-    lines.push('Give missing schemas with --crds or --cluster, or let such objects pass with --allow-missing-schemas.');
+    lines.push(
+      'Give missing schemas with --crds or --from-cluster, or let such objects pass with --allow-missing-schemas.',
+    );
   }
   return `${lines.join('\n')}\n`;
 }

@@ -1,15 +1,11 @@
 // A custom resource may be defined in any other input. So the first round goes by the CRDs that it has seen so far, and
 // a second one repeats the inputs for which that turned out to be the wrong choice. The result depends on no timing.
-import type { Definition, InputJob, InputResult } from '../manifests/schema/validation/input-job.ts';
-import type { Work } from './validate-inputs.ts';
+import type { Definition, InputJob, InputResult } from '../../manifests/schema/validation/input-job.ts';
+import type { Work } from './inputs.ts';
 
 export type Settings = Pick<InputJob, 'crds' | 'allowMissingSchemas'>;
 
-export interface Runner {
-  run(job: InputJob): Promise<InputResult[]>;
-  /** How many jobs to have under way. With more than one, each must work on its own copy of the job. */
-  concurrency: number;
-}
+export type Runner = (job: InputJob) => Promise<InputResult[]>;
 
 /** Small files travel together, so that a job is worth its messages. */
 const JOB_WEIGHT = 256 * 2 ** 10;
@@ -22,8 +18,8 @@ function* batches(work: Work[], indexes: number[]): Generator<number[]> {
   }
 }
 
-/** Gives a result for each piece of work. */
-export async function runRounds(work: Work[], settings: Settings, runner: Runner): Promise<InputResult[]> {
+/** Gives a result for each piece of work. Each runner has one job under way at a time. */
+export async function runRounds(work: Work[], settings: Settings, runners: Runner[]): Promise<InputResult[]> {
   const results: InputResult[] = [];
   const definitions = new Map<string, Definition>();
 
@@ -36,13 +32,15 @@ export async function runRounds(work: Work[], settings: Settings, runner: Runner
   };
   const run = async (indexes: number[]): Promise<void> => {
     const queue = batches(work, indexes);
-    const drain = async (): Promise<void> => {
+    const drain = async (runner: Runner): Promise<void> => {
       for (const batch of queue) {
-        const answers = await runner.run({ ...settings, definitions, inputs: batch.map((index) => work[index].input) });
+        const inputs = batch.map((index) => work[index].input);
+        // A job must not see the definitions that others add while it runs.
+        const answers = await runner({ ...settings, definitions: new Map(definitions), inputs });
         for (const [position, index] of batch.entries()) record(index, answers[position]);
       }
     };
-    await Promise.all(Array.from({ length: runner.concurrency }, drain));
+    await Promise.all(runners.map(drain));
   };
   const isOutdated = ({ borrowed, findings, known }: InputResult): boolean =>
     [...borrowed].some(([key, index]) => definitions.get(key)?.index !== index) ||
