@@ -1,6 +1,7 @@
 import type { MapperCache } from './cache.ts';
 import { ConfigError } from './errors.ts';
 import type { Kind } from './kind.ts';
+import { isDnsLabel } from './names.ts';
 import type { KubeObject, ObjectRef } from './object.ts';
 import { checkOptions, type OptionType } from './options.ts';
 import type { Predicate } from './predicate.ts';
@@ -72,7 +73,7 @@ export function checkNamespaces(what: string, namespaces: readonly string[]): vo
     throw new ConfigError(`${what}: namespaces must be a list of at least one name. Leave it out to watch them all`);
   }
   for (const name of namespaces) {
-    if (typeof name !== 'string' || !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) {
+    if (!isDnsLabel(name)) {
       throw new ConfigError(`${what}: ${JSON.stringify(name)} is not the name of a namespace`);
     }
   }

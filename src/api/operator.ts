@@ -45,11 +45,11 @@ export function defineOperator<Config = unknown>(url: string, parts: OperatorPar
     throw new ConfigError('defineOperator takes import.meta.url first, so that the workers can import the module');
   }
   checkOptions('defineOperator', parts, {
-    controllers: 'object',
-    factories: 'object',
-    webhooks: 'object',
+    controllers: 'list',
+    factories: 'list',
+    webhooks: 'list',
     metrics: 'object',
-    permissions: 'object',
+    permissions: 'list',
   });
   const { controllers = [], factories = [], webhooks = [], permissions = [], metrics } = parts;
   if (metrics && typeof metrics.getMetricsAsJSON !== 'function')

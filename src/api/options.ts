@@ -1,7 +1,10 @@
 import { ConfigError } from './errors.ts';
 
-/** What an option may be: a `typeof` result, or 'any' when its reader checks it. */
-export type OptionType = 'boolean' | 'string' | 'number' | 'function' | 'object' | 'any';
+/** What an option may be: a `typeof` result, an array, or 'any' when its reader checks it. */
+export type OptionType = 'boolean' | 'string' | 'number' | 'function' | 'object' | 'list' | 'any';
+
+const hasType = (value: unknown, type: OptionType): boolean =>
+  type === 'any' || (type === 'list' ? Array.isArray(value) : typeof value === type && value !== null);
 
 /** Types do not reach JavaScript users, nor options that come from a file, and a misspelt option would do nothing. */
 export function checkOptions<T extends object>(what: string, options: T, known: Record<keyof T, OptionType>): void {
@@ -11,7 +14,7 @@ export function checkOptions<T extends object>(what: string, options: T, known: 
       throw new ConfigError(`${what}: unknown option '${name}'. The options are ${Object.keys(known).join(', ')}`);
     }
     const type = known[name as keyof T];
-    if (value !== undefined && type !== 'any' && (typeof value !== type || value === null)) {
+    if (value !== undefined && !hasType(value, type)) {
       throw new ConfigError(`${what}: ${name} must be ${type === 'object' ? 'an' : 'a'} ${type}`);
     }
   }

@@ -1,7 +1,9 @@
 import type { StandardJSONSchemaV1 } from '@standard-schema/spec';
 import { ConfigError } from './errors.ts';
 import type { Resource } from './kind.ts';
+import { isDnsSubdomain, isLetterLabel } from './names.ts';
 import type { Condition, KubeObject, ObjectMeta, Unstructured } from './object.ts';
+import { checkOptions } from './options.ts';
 
 type Scope = Resource['scope'];
 
@@ -93,36 +95,32 @@ type CustomObject<Spec, Status, S extends Scope> = Flat<
       : unknown)
 >;
 
-const NAME_OPTIONS = ['group', 'version', 'kind', 'plural', 'scope'] satisfies (keyof ResourceNames)[];
-const CRD_OPTIONS = [
-  'spec',
-  'status',
-  'description',
-  'singular',
-  'shortNames',
-  'categories',
-  'metadata',
-  'rules',
-  'printerColumns',
-  'selectableFields',
-  'scale',
-  'otherVersions',
-  'served',
-  'deprecated',
-] satisfies (keyof ResourceDefinition)[];
-
-const LABEL = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/;
-const NAME_RULES = [
-  [
-    'group',
-    /^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*)?$/,
-    "a lower-case domain such as 'example.com'",
-  ],
-  ['version', LABEL, "a lower-case name such as 'v1'"],
-  ['kind', /^[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$/, "a name such as 'Website'"],
-  ['plural', LABEL, "a lower-case name such as 'websites'"],
-  ['scope', /^(Namespaced|Cluster)$/, "'Namespaced' or 'Cluster'"],
-] as const;
+/** What each of the names must be. */
+const NAME_RULES: [keyof ResourceNames, (name: string) => boolean, string][] = [
+  ['group', (name) => name === '' || isDnsSubdomain(name), "a lower-case domain such as 'example.com'"],
+  ['version', isLetterLabel, "a lower-case name such as 'v1'"],
+  ['kind', (name) => /^[A-Za-z]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?$/.test(name), "a name such as 'Website'"],
+  ['plural', isLetterLabel, "a lower-case name such as 'websites'"],
+  ['scope', (name) => name === 'Namespaced' || name === 'Cluster', "'Namespaced' or 'Cluster'"],
+];
+const NAME_OPTIONS = { group: 'any', version: 'any', kind: 'any', plural: 'any', scope: 'any' } as const;
+const CRD_OPTIONS = {
+  // Some libraries' schemas are functions.
+  spec: 'any',
+  status: 'any',
+  description: 'string',
+  singular: 'string',
+  shortNames: 'list',
+  categories: 'list',
+  metadata: 'object',
+  rules: 'list',
+  printerColumns: 'list',
+  selectableFields: 'list',
+  scale: 'object',
+  otherVersions: 'list',
+  served: 'boolean',
+  deprecated: 'any',
+} as const;
 
 /** Defines a custom kind. Its schemas give the type of its objects and its CRD. */
 export function defineResource<
@@ -139,23 +137,23 @@ export function defineResource<T extends object = Unstructured, Name extends str
 ): Resource<T extends KubeObject ? T : KubeObject & T, Name>;
 export function defineResource(definition: ResourceDefinition): Resource<unknown> {
   const { group, version, kind, plural, scope = 'Namespaced' } = definition;
+  const what = `defineResource(${kind})`;
   const refuse = (problem: string): never => {
-    throw new ConfigError(`defineResource(${kind}): ${problem}`);
+    throw new ConfigError(`${what}: ${problem}`);
   };
+  checkOptions(what, definition, { ...NAME_OPTIONS, ...CRD_OPTIONS });
   const resource = { apiVersion: group ? `${group}/${version}` : version, kind, group, version, plural, scope };
-  for (const [option, pattern, expected] of NAME_RULES) {
+  for (const [option, isValid, expected] of NAME_RULES) {
     const value: unknown = resource[option];
-    if (typeof value !== 'string' || !pattern.test(value))
+    if (typeof value !== 'string' || !isValid(value))
       refuse(`${option} must be ${expected}, not ${JSON.stringify(value)}`);
   }
 
-  const hasSchema = definition.spec !== undefined || definition.status !== undefined;
-  for (const option of Object.keys(definition)) {
-    if ((NAME_OPTIONS as string[]).includes(option)) continue;
-    if (!(CRD_OPTIONS as string[]).includes(option)) refuse(`unknown option '${option}'`);
-    if (!hasSchema) refuse(`'${option}' describes a CRD, which needs a spec or status schema`);
+  if (definition.spec === undefined && definition.status === undefined) {
+    const option = Object.keys(definition).find((name) => name in CRD_OPTIONS);
+    if (option) refuse(`'${option}' describes a CRD, which needs a spec or status schema`);
+    return Object.freeze(resource);
   }
-  if (!hasSchema) return Object.freeze(resource);
 
   if (!group.includes('.')) refuse(`the group of a custom kind needs a dot, as in 'example.com'`);
   for (const part of ['spec', 'status'] as const) {

@@ -4,6 +4,7 @@ import { type Duration, toMilliseconds } from './duration.ts';
 import { ConfigError } from './errors.ts';
 import type { Resource } from './kind.ts';
 import type { Logger } from './logger.ts';
+import { isDnsLabel } from './names.ts';
 import type { KubeObject } from './object.ts';
 import { checkInteger, checkOptions } from './options.ts';
 import { isDefinedResource } from './resource.ts';
@@ -105,15 +106,14 @@ export interface ConversionWebhook<Stored> extends Conversions {
 /** `Config` is what its setup needs in the manager's `config` option. */
 export type Webhook<Config = never> = AdmissionWebhook<Config> | Conversions;
 
-const NAME = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 /** The API server's own, which cannot be changed. */
 const CONVERSION_TIMEOUT_MS = 30_000;
 const OPTIONS = {
-  operations: 'object',
+  operations: 'list',
   subresource: 'string',
   labels: 'any',
   namespaceLabels: 'any',
-  matchConditions: 'object',
+  matchConditions: 'list',
   failurePolicy: 'string',
   timeout: 'any',
   sideEffects: 'boolean',
@@ -147,7 +147,7 @@ function admissionWebhook(
 ): AdmissionWebhook<unknown> {
   const what = `${type}Webhook('${name}')`;
   const mutates = type === 'mutating';
-  if (typeof name !== 'string' || !NAME.test(name)) {
+  if (!isDnsLabel(name)) {
     throw new ConfigError(`${what}: the name must be lower-case letters, digits and hyphens`);
   }
   checkResource(what, resource);
@@ -157,7 +157,7 @@ function admissionWebhook(
     if (!choices.includes(value ?? '')) throw new ConfigError(`${what}: ${option} must be ${choices.join(' or ')}`);
   };
   if (!options.handle) throw new ConfigError(`${what} needs a handle function`);
-  for (const operation of Array.isArray(operations) && operations.length > 0 ? operations : [undefined]) {
+  for (const operation of operations.length > 0 ? operations : [undefined]) {
     checkOneOf('each of operations', operation, mutates ? ['CREATE', 'UPDATE'] : ['CREATE', 'UPDATE', 'DELETE']);
   }
   checkOneOf('failurePolicy', failurePolicy, ['Fail', 'Ignore']);

@@ -27,6 +27,8 @@ test.each([
   [{ group: 'example', spec }, 'needs a dot'],
   [{ scope: 'cluster' }, "scope must be 'Namespaced' or 'Cluster'"],
   [{ spec, shortnames: ['ws'] }, "unknown option 'shortnames'"],
+  [{ spec, shortNames: 'ws' }, 'shortNames must be a list'],
+  [{ spec, served: 'false' }, 'served must be a boolean'],
   [{ shortNames: ['ws'] }, 'needs a spec or status schema'],
   [{ spec: { html: z.string() } }, 'spec must be a schema from a Standard JSON Schema library'],
   [{ spec, otherVersions: [defineResource({ ...names, spec })] }, 'version v1 is listed twice'],

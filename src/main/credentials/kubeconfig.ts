@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { ConfigError, messageOf } from '../../api/errors.ts';
+import { isObject } from '../../manifests/schema/validation/json-value.ts';
 import type { Cluster, Profile, User } from './profile.ts';
 
 interface Context {
@@ -54,21 +55,18 @@ async function readKubeconfig(name: string): Promise<KubeconfigFile> {
   }
 }
 
-const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** As in kubectl, the first file that sets a name or the current context wins. */
 export function mergeKubeconfigs(files: KubeconfigFile[], origin: string): Kubeconfig {
   const config: Kubeconfig = { origin, clusters: new Map(), users: new Map(), contexts: new Map() };
   for (const { name: file, folder, content } of files) {
-    if (!isMapping(content)) throw new ConfigError(`${file} is not a kubeconfig`);
+    if (!isObject(content)) throw new ConfigError(`${file} is not a kubeconfig`);
     const merge = <T>(into: Map<string, T>, section: string, pathFields: string[]): void => {
       const entries = content[`${section}s`] ?? [];
       if (!Array.isArray(entries)) throw new ConfigError(`${section}s in ${file} must be a list`);
       const seen = new Set<string>();
       for (const entry of entries as unknown[]) {
-        const value = isMapping(entry) && (entry[section] ?? {});
-        if (!isMapping(value)) throw new ConfigError(`Each of the ${section}s in ${file} must be a mapping`);
+        const value = isObject(entry) && (entry[section] ?? {});
+        if (!isObject(value)) throw new ConfigError(`Each of the ${section}s in ${file} must be a mapping`);
         const name = String((entry as { name: unknown }).name);
         if (seen.has(name)) throw new ConfigError(`${file} has two ${section}s named '${name}'`);
         seen.add(name);
@@ -90,7 +88,7 @@ function withAbsolutePaths(entry: Record<string, unknown>, fields: string[], fol
   }
   // A bare command is looked up on the PATH.
   const { exec } = entry;
-  if (isMapping(exec) && typeof exec.command === 'string' && basename(exec.command) !== exec.command) {
+  if (isObject(exec) && typeof exec.command === 'string' && basename(exec.command) !== exec.command) {
     copy.exec = { ...exec, command: resolve(folder, exec.command) };
   }
   return copy;

@@ -1,7 +1,16 @@
 import { LEADER_SLOT } from '../../shared/gate.ts';
 import { Claim, type Action, type LeaseWrite, type WriteResult } from './claim.ts';
-import { heldLease, holderOf, isForeign, isLeaving, releasedLease, shardCountOf, type Lease } from './lease.ts';
-import { leaseNameOf, memberLeaseName } from './lease.ts';
+import {
+  heldLease,
+  holderOf,
+  isForeign,
+  isLeaving,
+  leaseNameOf,
+  memberLeaseName,
+  releasedLease,
+  shardCountOf,
+  type Lease,
+} from './lease.ts';
 import type { ElectionSettings } from './options.ts';
 import { assignShards } from './shards.ts';
 import { LeaseView, versionOf, type Sighting } from './view.ts';
@@ -235,7 +244,7 @@ export class Candidate {
     else if (purpose !== 'remove') lease = heldLease(lease, tenure, this.#date);
     const verb = purpose === 'remove' ? 'delete' : stored ? 'update' : 'create';
     const write: LeaseWrite = { verb, lease, purpose, sentAt: this.#now };
-    claim.pending = { write, stale: false };
+    claim.pending = { stale: false };
     this.#actions.push({ type: 'write', write });
   }
 

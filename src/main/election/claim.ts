@@ -37,7 +37,7 @@ export class Claim {
   /** Work was cut off and may still be alive, so the Lease must not be released before this time. */
   keepUntil: number = -Infinity;
   /** At most one write is in flight. Success of a `stale` one gives no ownership. */
-  pending: { write: LeaseWrite; stale: boolean } | undefined;
+  pending: { stale: boolean } | undefined;
   /** Do not write again until then, unless the Lease is seen to leave this version. */
   pause: { version: bigint; until: number } | undefined;
 

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { Gate, LEADER_SLOT } from '../../shared/gate.ts';
 import { Campaign, type ElectionContext } from './campaign.ts';
 import { leaseNameOf } from './lease.ts';
@@ -6,35 +5,31 @@ import { electionSettings, type CoordinatorOptions, type ElectionSettings } from
 import { shardOf } from './shards.ts';
 
 export type { Holder } from './campaign.ts';
-export type { LeaderElectionOptions, ShardingOptions } from './options.ts';
 
-/** Decides which slots of the gate this replica holds. With neither option it holds the leader's from the start. */
+/** Decides which slots of the gate this replica holds. */
 export class Coordinator {
   readonly gate: Gate;
   readonly sharded: boolean;
   /** Resolves once the first try for the Leases has been answered, for better or worse, or `run` has ended. */
   readonly firstAttempt: Promise<void>;
-  readonly #settings: ElectionSettings | undefined;
-  readonly #shards: number;
+  readonly #settings: ElectionSettings;
   #attempted!: () => void;
 
   constructor(options: CoordinatorOptions) {
     this.#settings = electionSettings(options);
-    this.#shards = this.#settings?.shards ?? 0;
-    this.sharded = this.#shards > 0;
-    this.gate = Gate.create(this.#shards + 1);
+    this.sharded = this.#settings.shards > 0;
+    this.gate = Gate.create(this.#settings.shards + 1);
     this.firstAttempt = new Promise((resolve) => (this.#attempted = resolve));
   }
 
   slotOf(key: string): number {
-    return this.sharded ? shardOf(key, this.#shards) + 1 : LEADER_SLOT;
+    return this.sharded ? shardOf(key, this.#settings.shards) + 1 : LEADER_SLOT;
   }
 
   held(): { lease: string; slot: number; held: boolean }[] {
     const { gate } = this;
-    const id = this.#settings?.id;
-    if (id === undefined) return [];
-    return Array.from({ length: this.#shards + 1 }, (_, slot) => ({
+    const { id, shards } = this.#settings;
+    return Array.from({ length: shards + 1 }, (_, slot) => ({
       lease: leaseNameOf(id, slot),
       slot,
       held: gate.isOpen(slot, gate.epoch(slot)),
@@ -47,24 +42,9 @@ export class Coordinator {
    */
   async run(context: ElectionContext, signal: AbortSignal): Promise<void> {
     try {
-      if (signal.aborted) return;
-      if (this.#settings) await new Campaign(this.#settings, this.gate, context, this.#attempted).run(signal);
-      else await this.#runAlone(context, signal);
+      if (!signal.aborted) await new Campaign(this.#settings, this.gate, context, this.#attempted).run(signal);
     } finally {
-      this.gate.close(LEADER_SLOT);
       this.#attempted();
     }
-  }
-
-  async #runAlone({ holder }: ElectionContext, signal: AbortSignal): Promise<void> {
-    const aborted = once(signal, 'abort');
-    this.gate.open(LEADER_SLOT);
-    holder.acquired(LEADER_SLOT);
-    this.#attempted();
-    await aborted;
-    await holder.drain(LEADER_SLOT).catch(() => {
-      this.gate.close(LEADER_SLOT);
-      holder.lost(LEADER_SLOT);
-    });
   }
 }

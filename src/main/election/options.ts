@@ -1,5 +1,6 @@
 import { toMilliseconds, type Duration } from '../../api/duration.ts';
 import { ConfigError } from '../../api/errors.ts';
+import { isDnsLabel, isDnsSubdomain } from '../../api/names.ts';
 import { checkInteger, checkOptions } from '../../api/options.ts';
 
 export interface LeaderElectionOptions {
@@ -39,13 +40,10 @@ export interface ElectionSettings {
   retryPeriod: number;
 }
 
-const MAX_SHARDS = 1024;
+export const MAX_SHARDS = 1024;
 /** Leaves room, within a name's 253 characters, for the suffixes of the other Leases. */
 const MAX_ID_LENGTH = 230;
 const MAX_LEASE_DURATION = 24 * 3_600_000;
-const LABEL = '[a-z0-9]([-a-z0-9]*[a-z0-9])?';
-const DNS_LABEL = new RegExp(`^${LABEL}$`);
-const DNS_SUBDOMAIN = new RegExp(`^${LABEL}(\\.${LABEL})*$`);
 const TYPES = {
   id: 'string',
   namespace: 'string',
@@ -54,9 +52,6 @@ const TYPES = {
   renewDeadline: 'any',
   retryPeriod: 'any',
 } as const;
-
-const isName = (name: string, pattern: RegExp, maxLength: number): boolean =>
-  name.length <= maxLength && pattern.test(name);
 
 function merge({ leaderElection, sharding }: CoordinatorOptions): Partial<ShardingOptions> {
   if (leaderElection) checkOptions('leaderElection', leaderElection, TYPES);
@@ -70,9 +65,8 @@ function merge({ leaderElection, sharding }: CoordinatorOptions): Partial<Shardi
   return merged;
 }
 
-/** Undefined when the options ask for no election. */
-export function electionSettings(options: CoordinatorOptions): ElectionSettings | undefined {
-  if (!options.sharding && !options.leaderElection) return undefined;
+/** The options must ask for an election. */
+export function electionSettings(options: CoordinatorOptions): ElectionSettings {
   const option = options.sharding ? 'sharding' : 'leaderElection';
   const { id = '', namespace, identity, shards = 0, ...times } = merge(options);
   const leaseDuration = toMilliseconds(times.leaseDuration ?? '15s', `${option}.leaseDuration`);
@@ -82,10 +76,10 @@ export function electionSettings(options: CoordinatorOptions): ElectionSettings 
     if (!holds) throw new ConfigError(`${option}.${problem}`);
   };
   check(
-    isName(id, DNS_SUBDOMAIN, MAX_ID_LENGTH),
+    isDnsSubdomain(id) && id.length <= MAX_ID_LENGTH,
     `id names a Lease, so it must be 1 to ${MAX_ID_LENGTH} lower-case letters, digits, '-' and '.', not '${id}'`,
   );
-  check(namespace === undefined || isName(namespace, DNS_LABEL, 63), `namespace '${namespace}' is not a valid name`);
+  check(namespace === undefined || isDnsLabel(namespace), `namespace '${namespace}' is not a valid name`);
   if (options.sharding) checkInteger('sharding.shards', options.sharding.shards, 1, MAX_SHARDS);
   check(retryPeriod > 0, 'retryPeriod must be more than 0');
   check(

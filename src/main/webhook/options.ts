@@ -39,7 +39,7 @@ export function webhookSettings(
   checkOptions('webhooks', options, {
     name: 'string',
     namespace: 'string',
-    hosts: 'object',
+    hosts: 'list',
     certDir: 'string',
     local: 'boolean',
     port: 'number',
@@ -54,7 +54,7 @@ export function webhookSettings(
         'certDir (a folder with tls.crt and tls.key) and local (a control plane on this machine), or must be false',
     );
   }
-  if (!Array.isArray(hosts) || ![name ?? 'a', ...hosts].every((host) => /^[a-z0-9:][a-z0-9.:-]*$/.test(host))) {
+  if (![name ?? 'a', ...hosts].every((host) => /^[a-z0-9:][a-z0-9.:-]*$/.test(host))) {
     throw new ConfigError('webhooks: name and hosts must be lower-case DNS names or addresses, with no scheme');
   }
   const interval = Math.ceil(toMilliseconds(options.checkInterval ?? '10s', 'webhooks.checkInterval'));

@@ -39,7 +39,7 @@ export class ReviewQueue {
   readonly #options: ReviewQueueOptions;
   readonly #open = new Map<number, Review>();
   readonly #stopping = new AbortController();
-  #unsent: number[] = [];
+  readonly #unsent = new Set<Review>();
   #worker: AdmissionWorker | undefined;
   /** Whether the worker takes new requests. */
   #serving = false;
@@ -66,9 +66,10 @@ export class ReviewQueue {
     const id = ++this.#lastId;
     const ms = this.#options.webhooks[webhook].timeout * SHARE_OF_TIMEOUT;
     const timer = setTimeout(this.#expire, ms, id);
-    this.#open.set(id, { question: [id, webhook, monotonicNow() + ms, body], timer, respond, tries: 0, turn: 0 });
+    const review: Review = { question: [id, webhook, monotonicNow() + ms, body], timer, respond, tries: 0, turn: 0 };
+    this.#open.set(id, review);
     // Requests that arrive in one turn of the event loop share a message.
-    if (this.#unsent.push(id) === 1) setImmediate(this.#flush);
+    if (this.#unsent.add(review).size === 1) setImmediate(this.#flush);
   }
 
   async stop(patience: number): Promise<void> {
@@ -90,8 +91,8 @@ export class ReviewQueue {
 
   readonly #flush = (): void => {
     if (!this.#serving) return;
-    this.#send(this.#unsent.flatMap((id) => this.#open.get(id) ?? []));
-    this.#unsent = [];
+    this.#send([...this.#unsent]);
+    this.#unsent.clear();
   };
 
   #send(reviews: Review[]): void {
@@ -106,6 +107,7 @@ export class ReviewQueue {
     const review = this.#open.get(id);
     if (!review) return;
     this.#open.delete(id);
+    this.#unsent.delete(review);
     clearTimeout(review.timer);
     review.respond?.(reply);
     review.onSettled?.();
@@ -118,7 +120,6 @@ export class ReviewQueue {
     const { name, timeout } = this.#options.webhooks[this.#open.get(id)!.question[1]];
     this.#options.log.error({ webhook: name }, 'A request was not answered in time');
     this.#settle(id, refusal(504, `The handler did not answer within ${timeout} ms`));
-    if (!this.#serving) this.#unsent = this.#unsent.filter((other) => this.#open.has(other));
     if (!this.#options.inline) void this.#worker?.killIfStuck(STUCK_MS);
   };
 

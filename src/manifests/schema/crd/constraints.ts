@@ -1,6 +1,6 @@
-import { createRequire } from 'node:module';
 import { messageOf } from '../../../api/errors.ts';
 import type { JsonSchema } from '../json-schema.ts';
+import { compileRe2 } from '../re2.ts';
 import { inexpressible, type Source } from './source.ts';
 
 /** The keywords that restrict a value and that a CRD spells as JSON Schema does. */
@@ -31,7 +31,7 @@ export const VALUE_KEYWORDS: ReadonlySet<string> = new Set([
   'not',
 ]);
 
-/** The formats that the API server checks. It ignores any other. */
+/** The formats that the API server knows. It ignores any other, and Kubernetes 1.34 also the two `k8s-` ones. */
 const FORMATS = new Set(
   `bsonobjectid uri email hostname ipv4 ipv6 cidr mac uuid uuid3 uuid4 uuid5 isbn isbn10 isbn13 creditcard ssn hexcolor
    rgbcolor byte password date duration datetime date-time k8s-short-name k8s-long-name int32 int64 float double`.split(
@@ -46,8 +46,7 @@ function toRe2(pattern: string): string {
   const translated = pattern.replace(/\\(?:u([\da-fA-F]{4})|u\{([\da-fA-F]+)\}|.)/gs, (escape, short, long) =>
     (short ?? long) ? `\\x{${short ?? long}}` : escape,
   );
-  const { RE2JS } = createRequire(import.meta.url)('re2js') as typeof import('re2js');
-  RE2JS.compile(translated);
+  compileRe2(translated);
   return translated;
 }
 

@@ -1,5 +1,6 @@
 import { ConfigError } from '../../../api/errors.ts';
 import { groupKind, type Resource } from '../../../api/kind.ts';
+import { isKubernetesGroup, isLetterLabel } from '../../../api/names.ts';
 import { type DefinedResource, isDefinedResource, type PrinterColumn } from '../../../api/resource.ts';
 import type {
   CustomResourceConversion,
@@ -53,10 +54,9 @@ export function customResourceDefinition(resource: Resource<unknown>, options: C
   const { group, kind, plural, scope, definition } = resource;
   const { singular = kind.toLowerCase(), shortNames, categories, metadata, otherVersions = [] } = definition;
   for (const name of [singular, ...(shortNames ?? []), ...(categories ?? [])]) {
-    if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name))
-      throw new ConfigError(`${kind}: '${name}' must be a lower-case name`);
+    if (!isLetterLabel(name)) throw new ConfigError(`${kind}: '${name}' must be a lower-case name`);
   }
-  if (/(^|\.)(k8s|kubernetes)\.io$/.test(group) && !metadata?.annotations?.['api-approved.kubernetes.io']) {
+  if (isKubernetesGroup(group) && !metadata?.annotations?.['api-approved.kubernetes.io']) {
     throw new ConfigError(`${kind}: the group ${group} belongs to Kubernetes. Use a domain of your own`);
   }
   const manifest = {

@@ -1,6 +1,6 @@
-import { createRequire } from 'node:module';
 import type { RE2JS } from 're2js';
 import { messageOf } from '../../../api/errors.ts';
+import { compileRe2 } from '../re2.ts';
 import { formatNamed, type Format } from './formats.ts';
 import { fieldsOf, isNumeric, isObject, itemsOf, own, textOf, type JsonObject } from './json-value.ts';
 
@@ -123,12 +123,11 @@ export class SchemaNode {
       : SchemaNode.none);
   }
 
-  /** The compiled `pattern`, or why it does not compile. RE2 has Go's syntax, and takes linear time on any input. */
+  /** The compiled `pattern`, or why it does not compile. */
   get regexp(): RE2JS | string {
     if (this.#regexp === undefined) {
-      const engine = createRequire(import.meta.url)('re2js') as typeof import('re2js');
       try {
-        this.#regexp = engine.RE2JS.compile(this.pattern);
+        this.#regexp = compileRe2(this.pattern);
       } catch (error) {
         this.#regexp = messageOf(error);
       }
