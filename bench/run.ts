@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { Bench, type BenchOptions, type Workload } from './harness/bench.ts';
+import { readOrExit } from './harness/command-line.ts';
 import { formatRow } from './harness/rows.ts';
 import { ownOperator } from './operators/own.ts';
 import { WORKLOADS } from './workloads.ts';
@@ -95,11 +96,5 @@ async function runWorkloads(chosen: Chosen, options: BenchOptions): Promise<void
   }
 }
 
-let commandLine;
-try {
-  commandLine = readCommandLine();
-} catch (error) {
-  console.error(`${(error as Error).message}\n\n${USAGE}`);
-  process.exit(2);
-}
-await runWorkloads(commandLine.chosen, commandLine.options);
+const { chosen, options } = readOrExit(readCommandLine, USAGE);
+await runWorkloads(chosen, options);

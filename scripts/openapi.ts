@@ -1,7 +1,7 @@
 // Reads the built-in API from a real API server, for the scripts that generate code and tables.
-import { Agent, request } from 'undici';
 import type { Resource } from '../src/api/kind.ts';
 import type { JsonSchema } from '../src/manifests/schema/json-schema.ts';
+import { adminRequest } from '../src/testing/admin.ts';
 import { startCluster } from '../src/testing/cluster.ts';
 
 export interface BuiltInKind extends Resource {
@@ -28,13 +28,7 @@ interface ResourceList {
 /** Starts a control plane, reads its OpenAPI v3 and stops it. */
 export async function fetchOpenApi(options: { apiServerArgs?: string[] } = {}): Promise<OpenApi> {
   const cluster = await startCluster({ garbageCollector: false, ...options });
-  const dispatcher = new Agent({ connect: { ca: cluster.ca } });
-  const get = async <T>(path: string): Promise<T> => {
-    const headers = { authorization: `Bearer ${cluster.token}`, accept: 'application/json' };
-    const { statusCode, body } = await request(cluster.server + path, { dispatcher, headers });
-    if (statusCode !== 200) throw new Error(`GET ${path}: ${statusCode} ${await body.text()}`);
-    return (await body.json()) as T;
-  };
+  const get = async <T>(path: string): Promise<T> => JSON.parse(await adminRequest(cluster, 'GET', path)) as T;
   try {
     const { gitVersion } = await get<{ gitVersion: string }>('/version');
     const { groups } = await get<GroupList>('/apis');
@@ -65,7 +59,6 @@ export async function fetchOpenApi(options: { apiServerArgs?: string[] } = {}): 
     }
     return api;
   } finally {
-    await dispatcher.close();
     await cluster.stop();
   }
 }

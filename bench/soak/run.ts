@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { toMilliseconds, type Duration } from '../../src/api/duration.ts';
+import { readOrExit } from '../harness/command-line.ts';
 import { entriesOf, now } from './history.ts';
 import { soak, type SoakResult } from './soak.ts';
 
@@ -58,14 +59,7 @@ function report({ problems, history, trends }: SoakResult): void {
   console.log(problems.length === 0 ? 'Passed' : `Failed, with ${problems.length} problems`);
 }
 
-let commandLine;
-try {
-  commandLine = readCommandLine();
-} catch (error) {
-  console.error(`${(error as Error).message}\n\n${USAGE}`);
-  process.exit(2);
-}
-const { modes, keep, ...options } = commandLine;
+const { modes, keep, ...options } = readOrExit(readCommandLine, USAGE);
 for (const shards of modes) {
   const folder = mkdtempSync(join(tmpdir(), 'kubeloom-soak-'));
   const start = now();

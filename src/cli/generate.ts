@@ -1,8 +1,10 @@
 import { basename, dirname } from 'node:path';
 import { checkNamespaces } from '../api/declaration.ts';
+import { isLetterLabel } from '../api/names.ts';
 import type { Operator } from '../api/operator.ts';
 import type { DefinedResource } from '../api/resource.ts';
 import { defineCommand, usageError } from './command.ts';
+import { checkFlags, integerFlag } from './flag-values.ts';
 import { deploymentManifest } from './generate/deployment.ts';
 import { type Installation, labelsOf } from './generate/installation.ts';
 import { changesIn, writeChanges } from './generate/output.ts';
@@ -11,10 +13,10 @@ import { rbacManifests } from './generate/rbac.ts';
 import { webhookParts } from './generate/webhooks.ts';
 import { operatorCrds } from './operator-crds.ts';
 import { exitSoon, loadOperator, operatorPath, packageOf, projectOf } from './operator-file.ts';
-import { checkFlags, integerFlag, PLACEMENT_FLAGS, placementOf } from './placement.ts';
+import { PLACEMENT_FLAGS, placementOf } from './placement.ts';
 
 /** Leaves room for suffixes within the 63 characters of a Service's or a namespace's name. */
-const NAME = /^[a-z]([-a-z0-9]{0,48}[a-z0-9])?$/;
+const MAX_NAME_LENGTH = 50;
 
 function defaultsFor(path: string): { name: string; version: string } {
   const { name = basename(projectOf(path) ?? dirname(path)), version = 'latest' } = packageOf(path);
@@ -89,9 +91,9 @@ declarations need, a Deployment and its webhooks. It needs no cluster.`,
       'install-namespace': namespace = `${name}-system`,
       image = `${name}:${project.version}`,
     } = flags;
-    if (!NAME.test(name))
+    if (!isLetterLabel(name) || name.length > MAX_NAME_LENGTH)
       throw usageError(
-        `'${name}' cannot name Kubernetes objects. Give a --name of at most 50 lower-case letters, digits and hyphens.`,
+        `'${name}' cannot name Kubernetes objects. Give a --name of at most ${MAX_NAME_LENGTH} lower-case letters, digits and hyphens.`,
       );
     checkFlags(() => checkNamespaces('--install-namespace', [namespace]));
     if (!/^[\w][\w.:/@-]*$/.test(image)) throw usageError(`--image '${image}' is not the name of an image.`);

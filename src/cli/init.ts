@@ -2,12 +2,12 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { ConfigError } from '../api/errors.ts';
+import { isDnsSubdomain, isKubernetesGroup, isLetterLabel } from '../api/names.ts';
 import { defineCommand, usageError } from './command.ts';
 import { projectFiles } from './init/template.ts';
 import { packSelf } from './init/vendor.ts';
 
-const LABEL = /^[a-z]([-a-z0-9]{0,38}[a-z0-9])?$/;
-const DOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)+$/;
+const isShortName = (name: string): boolean => isLetterLabel(name) && name.length <= 40;
 
 function pluralOf(kind: string): string {
   const word = kind.toLowerCase();
@@ -30,13 +30,13 @@ It overwrites nothing.`,
     const [folder] = operands;
     const name = basename(resolve(folder));
     const lowerCase = 'at most 40 lower-case letters, digits and hyphens, starting with a letter';
-    if (!LABEL.test(name)) throw usageError(`'${name}' also names Kubernetes objects, so it must be ${lowerCase}.`);
+    if (!isShortName(name)) throw usageError(`'${name}' also names Kubernetes objects, so it must be ${lowerCase}.`);
     if (name === 'kubeloom') throw usageError('A project that depends on kubeloom needs another name.');
-    if (!DOMAIN.test(group) || /(^|\.)(k8s|kubernetes)\.io$/.test(group))
+    if (!isDnsSubdomain(group) || !group.includes('.') || isKubernetesGroup(group))
       throw usageError('--group must be a lower-case domain of your own, such as example.com.');
     if (!/^[A-Z][A-Za-z0-9]{0,36}$/.test(kind) || kind === 'ConfigMap')
       throw usageError('--kind must be a new name that starts with a capital, such as Backup.');
-    if (!LABEL.test(plural)) throw usageError(`--plural must be ${lowerCase}.`);
+    if (!isShortName(plural)) throw usageError(`--plural must be ${lowerCase}.`);
 
     const { fileName, archive, versions } = await packSelf();
     const vendored = `vendor/${fileName}`;

@@ -1,8 +1,9 @@
 // The flags that `run` and `generate` share. The generated Deployment passes them to `run`, and the RBAC follows them.
 import { checkNamespaces } from '../api/declaration.ts';
-import { messageOf } from '../api/errors.ts';
 import { formatLabelSelector } from '../api/selector.ts';
+import { MAX_SHARDS } from '../main/election/options.ts';
 import { usageError } from './command.ts';
+import { checkFlags, integerFlag } from './flag-values.ts';
 
 export const PLACEMENT_FLAGS = {
   namespaces: { type: 'string', multiple: true, value: 'A,B', help: 'Watch only these namespaces' },
@@ -13,20 +14,6 @@ export const PLACEMENT_FLAGS = {
 export interface Placement {
   namespaces: string[] | { labels: string } | undefined;
   shards: number | undefined;
-}
-
-/** Reports a failed check of a flag's value as a wrong command line. */
-export function checkFlags<T>(check: () => T): T {
-  try {
-    return check();
-  } catch (error) {
-    throw usageError(messageOf(error));
-  }
-}
-
-export function integerFlag(flag: string, text: string, min: number, max: number): number {
-  if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
-  throw usageError(`--${flag} must be a whole number from ${min} to ${max}, not '${text}'.`);
 }
 
 export function placementOf(flags: {
@@ -42,7 +29,7 @@ export function placementOf(flags: {
   return {
     namespaces:
       labels === undefined ? names && [...new Set(names)] : { labels: checkFlags(() => formatLabelSelector(labels)) },
-    shards: flags.shards === undefined ? undefined : integerFlag('shards', flags.shards, 1, 1024),
+    shards: flags.shards === undefined ? undefined : integerFlag('shards', flags.shards, 1, MAX_SHARDS),
   };
 }
 

@@ -7,8 +7,9 @@ import type { ManagerOptions } from '../main/manager/options.ts';
 import { LogWriter } from '../main/telemetry/log-writer.ts';
 import type { Cluster } from '../testing/cluster.ts';
 import { defineCommand, usageError } from './command.ts';
+import { choice } from './flag-values.ts';
 import { exitSoon, loadOperator, operatorPath, projectOf } from './operator-file.ts';
-import { choice, managerOptions, RUN_FLAGS } from './run/flags.ts';
+import { managerOptions, RUN_FLAGS } from './run/flags.ts';
 import { readableLine } from './run/log-format.ts';
 import { runOnEdits, stopSignal, tellWatcher } from './run/watch.ts';
 

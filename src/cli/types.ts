@@ -1,29 +1,21 @@
-import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { ConfigError } from '../api/errors.ts';
 import type { CrdManifest } from '../manifests/schema/crd/definition.ts';
 import { asCrd, crdTypes } from '../manifests/schema/typescript/crd-types.ts';
+import { withoutLists } from '../manifests/schema/validation/lists.ts';
+import { manifestFilesAt } from '../manifests/schema/validation/manifest-files.ts';
 import { readYaml } from '../manifests/yaml/read.ts';
 import { defineCommand, usageError } from './command.ts';
 
-async function filesAt(path: string): Promise<string[]> {
-  if (path === '-' || !(await stat(path)).isDirectory()) return [path];
-  const entries = await readdir(path, { recursive: true });
-  return entries
-    .filter((entry) => /\.(ya?ml|json)$/.test(entry))
-    .toSorted()
-    .map((entry) => join(path, entry));
-}
-
 async function fromFiles(paths: string[]): Promise<CrdManifest[]> {
   const found = new Map<string, { crd: CrdManifest; where: string }>();
-  for (const file of (await Promise.all(paths.map(filesAt))).flat()) {
+  for (const file of paths.flatMap((path) => (path === '-' ? path : manifestFilesAt(path)))) {
     const name = file === '-' ? 'standard input' : file;
     for (const { value, line } of readYaml(await (file === '-' ? buffer(process.stdin) : readFile(file)), name)) {
-      const { items } = value as { items?: unknown };
-      for (const object of (Array.isArray(items) ? items : [value]) as ({ kind?: unknown } | null)[]) {
+      for (const object of withoutLists([value]) as ({ kind?: unknown } | null)[]) {
         if (object?.kind !== 'CustomResourceDefinition') continue;
         const where = `${name}:${line}`;
         const crd = asCrd(object, where);
@@ -45,7 +37,7 @@ async function fromCluster(
   options: { kubeConfig?: string; context?: string },
 ): Promise<CrdManifest[]> {
   const [{ createClient }, { CustomResourceDefinition }] = await Promise.all([
-    import('../manager.ts'),
+    import('../main/credentials/create-client.ts'),
     import('../kinds.ts'),
   ]);
   const client = await createClient(options);

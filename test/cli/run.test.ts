@@ -99,6 +99,7 @@ test.each([
   [['operator.ts', '--shards', '4'], 'need --leader-elect'],
   [['operator.ts', '--leader-elect', 'Not A Name'], 'names a Lease'],
   [['operator.ts', '--local', '--context', 'prod'], '--local takes no'],
+  [['operator.ts', '--webhook-cert-dir', ''], 'cannot be empty'],
   [['operator.ts', '--log-level', 'loud'], '--log-level must be one of'],
 ])('run %j is a usage error', async (args, message) => {
   const cwd = tempProject({ 'operator.ts': '' });

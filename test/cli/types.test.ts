@@ -7,6 +7,7 @@ import { readYaml } from '../../src/manifests/yaml/read.ts';
 import { kubeloom } from '../support/cli.ts';
 import { sharedCluster, uniqueName } from '../support/cluster.ts';
 import { tempProject, typeErrors, writeFiles } from '../support/project.ts';
+import { tempTree } from '../support/tree.ts';
 
 const string = { type: 'string' };
 const version = (name, spec, rest = {}) => ({
@@ -93,6 +94,17 @@ test('a file with a BOM, CRLF and empty documents gives what a clean one does', 
   expect(
     (await kubeloom(['types', '-'], { input: `\ufeff---\n---\n${clean}---\n`.replaceAll('\n', '\r\n') })).stdout,
   ).toBe(stdout);
+});
+
+test('a folder is read without its dependencies, and a list as the server writes it', async () => {
+  const { apiVersion, kind, ...item } = crd('a.example.com', 'Widget');
+  const cwd = tempTree({
+    'crds.json/list.json': JSON.stringify({ apiVersion, kind: `${kind}List`, items: [item] }),
+    'node_modules/other/crd.yaml': printYaml([crd('a.example.com', 'Gadget')]),
+  });
+  expect(await kubeloom(['types', '.'], { cwd })).toEqual(
+    await kubeloom(['types', '-'], { input: printYaml([crd('a.example.com', 'Widget')]) }),
+  );
 });
 
 test('--from-cluster gives what the file does', async () => {

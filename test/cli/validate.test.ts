@@ -52,7 +52,7 @@ test('a finding is one line with the file, line, object, field and suggestion', 
 
 test('control characters in a name cannot reach the terminal', async () => {
   const { stdout } = await kubeloom(['validate', '-'], { input: configMap('"a\\n\\e\\x9b\\x7f"') });
-  expect(stdout).toContain('ConfigMap a\\n\\u001b\\u009b\\u007f: metadata.name');
+  expect(stdout).toContain('ConfigMap a\\x0a\\x1b\\x9b\\x7f: metadata.name');
 });
 
 test('the advice on a missing schema names options that exist', async () => {
@@ -246,6 +246,33 @@ describe('with a cluster', () => {
       verdicts.push(code === 0);
     }
     expect(new Set(verdicts).size).toBe(2);
+  });
+
+  test('the threads of a large input share the schemas of the cluster', async () => {
+    const { kubeconfig } = await sharedCluster();
+    const filler = configMap('a', `data:\n  a: ${'x'.repeat(1_000_000)}\nimmutible: true\n`);
+    const result = await report(
+      '.',
+      ['--from-cluster', '--kubeconfig', kubeconfig, '-'],
+      Array(20).fill(filler).join('---\n'),
+    );
+    expect(result.findings.map(({ suggestion }) => suggestion)).toEqual(Array(20).fill('immutable'));
+  });
+
+  test("the command's bundle can load the library behind auth-provider oidc", async () => {
+    const { server } = await sharedCluster();
+    const config = {
+      'current-context': 'a',
+      contexts: [{ name: 'a', context: { cluster: 'a', user: 'a' } }],
+      clusters: [{ name: 'a', cluster: { server } }],
+      users: [{ name: 'a', user: { 'auth-provider': { name: 'oidc', config: {} } } }],
+    };
+    const cwd = tempTree({ config: JSON.stringify(config), 'a.yaml': configMap('a') });
+    const { code, stderr } = await kubeloom(['validate', '--from-cluster', '--kubeconfig', 'config', 'a.yaml'], {
+      cwd,
+    });
+    expect(stderr).toMatch(/^Error: .*the id-token of auth-provider 'oidc' is missing/);
+    expect(code).toBe(2);
   });
 
   test('--server adds what only the server knows, and changes nothing', async () => {

@@ -17,7 +17,7 @@ const READ: Verb[] = ['get', 'list', 'watch'];
 const builtIn = (kind: Kind<unknown>): Resource<unknown> | undefined =>
   Object.values(kinds).find((each) => sameKind(each, kind));
 
-export function resourceOf(kind: Kind<unknown>): Resource<unknown> {
+function resourceOf(kind: Kind<unknown>): Resource<unknown> {
   const resource = 'plural' in kind ? (kind as Resource<unknown>) : builtIn(kind);
   if (resource) return resource;
   throw new ConfigError(

@@ -3,7 +3,8 @@ import type { ManagerOptions } from '../../main/manager/options.ts';
 import { MAX_READERS } from '../../shared/heap.ts';
 import { LOG_LEVELS } from '../../shared/logger.ts';
 import { usageError, type Values } from '../command.ts';
-import { checkFlags, integerFlag, PLACEMENT_FLAGS, placementOf } from '../placement.ts';
+import { checkFlags, choice, integerFlag } from '../flag-values.ts';
+import { PLACEMENT_FLAGS, placementOf } from '../placement.ts';
 
 export const RUN_FLAGS = {
   local: { type: 'boolean', help: 'Start a local control plane with the CRDs, and run on that' },
@@ -33,11 +34,6 @@ export const RUN_FLAGS = {
 
 type Flags = Values<typeof RUN_FLAGS>;
 
-export function choice<const T extends string>(flag: string, value: string, choices: readonly T[]): T {
-  if (choices.includes(value as T)) return value as T;
-  throw usageError(`--${flag} must be one of ${choices.join(', ')}, not '${value}'.`);
-}
-
 function port(flags: Flags, flag: `${'metrics' | 'health' | 'webhook'}-port`): number | undefined {
   const text = flags[flag];
   return text === undefined ? undefined : integerFlag(flag, text, 0, 65_535);
@@ -47,6 +43,8 @@ function webhooksOf(flags: Flags, host: string): ManagerOptions['webhooks'] {
   const { 'webhook-service': name, 'webhook-cert-dir': certDir } = flags;
   const given = [name, certDir, flags.webhooks].filter((value) => value !== undefined);
   if (given.length > 1) throw usageError('Give only one of --webhook-service, --webhook-cert-dir and --webhooks.');
+  // An unset shell variable must not turn into the mode `local`, which registers webhooks in the cluster.
+  if (name === '' || certDir === '') throw usageError('--webhook-service and --webhook-cert-dir cannot be empty.');
   if (given.length === 0 && !flags.local) return undefined;
   const mode = name || certDir ? undefined : choice('webhooks', flags.webhooks ?? 'local', ['local', 'off']);
   return mode !== 'off' && { name, certDir, local: mode === 'local', host, port: port(flags, 'webhook-port') };
@@ -68,7 +66,7 @@ export function managerOptions(flags: Flags): ManagerOptions {
   if (host === '') throw usageError('--bind-address is empty. For every interface, give :: or 0.0.0.0.');
   const election =
     id === undefined ? {} : shards ? { sharding: { id, namespace, shards } } : { leaderElection: { id, namespace } };
-  checkFlags(() => electionSettings(election));
+  if (id !== undefined) checkFlags(() => electionSettings(election));
   const endpoint = (number?: number): { host: string; port: number } | undefined =>
     number === undefined ? undefined : { host, port: number };
   return {

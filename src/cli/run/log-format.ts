@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { printable } from '../printable.ts';
 
 type Style = Parameters<typeof styleText>[0];
 
@@ -11,11 +12,8 @@ interface LoggedError {
 
 const STYLES: Readonly<Record<string, Style>> = { info: 'green', warn: 'yellow', error: 'red' };
 
-/** Logs quote objects that others wrote, whose text must not move the cursor or pass for a line of its own. */
-const printable = (text: string): string =>
-  text.replace(/\p{Cc}/gu, (character) =>
-    character === '\n' ? '\n    ' : `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`,
-  );
+/** Further lines are indented, so that none can pass for an entry of its own. */
+const indented = (text: string): string => text.split('\n').map(printable).join('\n    ');
 
 /** One JSON log line as a person would read it: `12:00:01.250 INFO  website default/blog: message field=value`. */
 export function readableLine(line: string, colors: boolean): string {
@@ -25,7 +23,7 @@ export function readableLine(line: string, colors: boolean): string {
   const date = new Date(time as number | string);
   const clock = `${date.toTimeString().slice(0, 8)}.${String(date.getMilliseconds()).padStart(3, '0')}`;
   const levelName = String(level);
-  const show = (value: unknown): string => printable(typeof value === 'string' ? value : JSON.stringify(value));
+  const show = (value: unknown): string => indented(typeof value === 'string' ? value : JSON.stringify(value));
 
   const parts = [paint('dim', clock), paint(STYLES[levelName] ?? 'dim', levelName.toUpperCase().padEnd(5))];
   const subject = [controller, key]

@@ -1,6 +1,7 @@
 import type { InputResult, PlacedFinding } from '../../manifests/schema/validation/input-job.ts';
 import { count } from '../../manifests/schema/validation/report.ts';
 import { mergeUnchecked, type Unchecked } from '../../manifests/schema/validation/validator.ts';
+import { printable } from '../printable.ts';
 
 /** What `--output json` prints. */
 export interface Summary {
@@ -25,13 +26,6 @@ export function summarise(results: InputResult[]): Summary {
     unchecked: mergeUnchecked(results.flatMap((result) => result.unchecked)),
   };
 }
-
-/** A name in a manifest must not be able to start a line of its own, or steer the terminal. */
-const printable = (text: string): string =>
-  text.replaceAll(/\p{Cc}/gu, (character) =>
-    // JSON leaves DEL and the C1 controls as they are.
-    character < ' ' ? JSON.stringify(character).slice(1, -1) : `\\u00${character.charCodeAt(0).toString(16)}`,
-  );
 
 function describe({ file, line, object, path, message, suggestion, kustomization }: PlacedFinding): string {
   const what = `${object && `${object}: `}${path && `${path} `}${message}`;

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { KubeloomError, messageOf } from '../../../api/errors.ts';
 import type { KustomizeOptions } from '../../kustomize/options.ts';
 import { readYaml } from '../../yaml/read.ts';
+import { listItems } from './lists.ts';
 import type { FieldPath } from './report.ts';
-import { listItems } from './validator.ts';
 
 /** A unit of work. It is plain data, so that any thread can read it. */
 export type Input =

@@ -31,3 +31,11 @@ export function* walkFolders(path: string, parent?: Folder, seen = new Set<strin
   yield folder;
   for (const name of below.sort()) yield* walkFolders(join(path, name), folder, seen);
 }
+
+/** A file itself, or the manifest files in and below a folder. */
+export const manifestFilesAt = (path: string): string[] =>
+  statSync(path).isDirectory()
+    ? [...walkFolders(path)].flatMap((folder) =>
+        folder.files.filter(isManifestFile).map((name) => join(folder.path, name)),
+      )
+    : [path];

@@ -3,8 +3,9 @@ import { ClusterSchemas, type RawReader } from './cluster-schemas.ts';
 import { crdFiles } from './crd-files.ts';
 import { catalogOf, isCrd } from './crd-schemas.ts';
 import type { Catalog } from './kind-schema.ts';
+import { withoutLists } from './lists.ts';
 import type { ValidationJob, ValidationResult } from './validate.ts';
-import { mergeUnchecked, toFinding, Validator, withoutLists, type Unchecked } from './validator.ts';
+import { mergeUnchecked, toFinding, Validator, type Unchecked } from './validator.ts';
 
 /** The catalogs of the `crds` option, the last one first, since it wins. */
 export async function givenCatalogs(crds: ValidationJob['crds']): Promise<Catalog[]> {
