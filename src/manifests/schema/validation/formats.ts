@@ -21,11 +21,15 @@ function isDateTime(text: string): boolean {
   return isDate(date) && /^([01]\d|2[0-3]):[0-5]\d:[0-5]\d([^\n]\d+)?(z|[+-]\d\d:\d\d)$/u.test(time);
 }
 
-/** Go's syntax, or any text that holds a count followed by a known unit. */
+/**
+ * Go's syntax, or any text that holds a count followed by a known unit. The micro sign and mu are escaped because one
+ * character past ASCII makes the whole bundle slower to load.
+ */
 function isDuration(text: string): boolean {
-  if (/^[+-]?(0|((\d+(\.\d*)?|\.\d+)(ns|[uµμ]s|ms|s|m|h))+)$/.test(text) && !/(?<![.\d])\d{19}/.test(text)) return true;
-  const terms = [...text.matchAll(/(?<!\d)(\d+)[\t\n\f\r ]*([A-Za-zµ]+)/g)];
-  const unit = /^((ns|us|µs|ms|s|m|h|hr|d|w|wk)$|nano|micro|milli|sec|min|hour|day|week)/i;
+  if (/^[+-]?(0|((\d+(\.\d*)?|\.\d+)(ns|[u\xb5\u03bc]s|ms|s|m|h))+)$/.test(text) && !/(?<![.\d])\d{19}/.test(text))
+    return true;
+  const terms = [...text.matchAll(/(?<!\d)(\d+)[\t\n\f\r ]*([A-Za-z\xb5]+)/g)];
+  const unit = /^((ns|us|\xb5s|ms|s|m|h|hr|d|w|wk)$|nano|micro|milli|sec|min|hour|day|week)/i;
   return terms.every((term) => Number(term[1]) < 2 ** 63) && terms.some((term) => unit.test(term[2]));
 }
 
