@@ -87,7 +87,7 @@ export class Loader {
   ): Promise<T> {
     requireRemote(access.options, spec.raw);
     if (parent && parent.#ancestors().some((loader) => loader.#clone?.url.startsWith(spec.raw))) {
-      throw failure(`cycle detected: ${redactUrls(spec.raw)} includes itself`);
+      throw failure(`cycle detected: ${spec.raw} includes itself`);
     }
     if (/^file:/i.test(spec.url))
       access.origin.confine(
@@ -142,7 +142,7 @@ export class Loader {
     const absolute = resolve(this.root, path);
     const entry = this.#access.fileSystem.find(absolute, MAYBE_REPOSITORY.test(path));
     if (!entry && !(await repositoryAt(path)))
-      throw failure(`${path.includes('://') ? redactUrls(path) : absolute} does not exist`);
+      throw failure(`${path.includes('://') ? path : absolute} does not exist`);
     if (!entry || entry.isFolder) return undefined;
     if (!this.#permits(entry)) {
       throw failure(
@@ -154,7 +154,7 @@ export class Loader {
 
   async read<T>(path: string, reader: Reader<T>, cached = true): Promise<T> {
     const value = await this.#read(path, reader, cached);
-    if (value === undefined) throw failure(`'${redactUrls(path)}' must name a file`);
+    if (value === undefined) throw failure(`'${path}' must name a file`);
     return value;
   }
 
@@ -189,6 +189,5 @@ function folderAt(fileSystem: FileSystem, path: string): string {
 }
 
 function requireRemote(options: KustomizeOptions, url: string): void {
-  if (!options.remote)
-    throw failure(`${redactUrls(url)} is remote, and nothing is fetched without the option remote: true`);
+  if (!options.remote) throw failure(`${url} is remote, and nothing is fetched without the option remote: true`);
 }

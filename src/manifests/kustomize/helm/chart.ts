@@ -2,36 +2,14 @@ import { existsSync, statSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { KubeloomError } from '../../../api/errors.ts';
 import { printYaml } from '../../yaml/print.ts';
+import type { ChartSettings } from '../config/settings.ts';
+import { failure } from '../failure.ts';
 import type { HelmOptions } from '../options.ts';
 import { runProgram } from '../remote/program.ts';
 
-/** An entry of `helmCharts`, together with `helmGlobals`. */
-export interface Chart {
-  name?: string;
-  version?: string;
-  repo?: string;
-  releaseName?: string;
-  namespace?: string;
-  additionalValuesFiles?: string[];
-  valuesFile?: string;
-  valuesInline?: Record<string, unknown>;
-  valuesMerge?: string;
-  includeCRDs?: boolean;
-  skipHooks?: boolean;
-  skipTests?: boolean;
-  apiVersions?: string[];
-  kubeVersion?: string;
-  nameTemplate?: string;
-  debug?: boolean;
-  devel?: boolean;
-  chartHome?: string;
-  configHome?: string;
-}
-
 /** What the build lends to a chart. */
-export interface ChartHost {
+interface ChartHost {
   /** The folder of the kustomization. */
   root: string;
   /** Reads a file or URL under the build's restrictions. */
@@ -44,8 +22,6 @@ export interface ChartHost {
 
 type Helm = (task: string, args: string[]) => Promise<Buffer>;
 
-const failure = (message: string): KubeloomError => new KubeloomError('KUSTOMIZE_FAILED', message);
-
 /** Each value is joined to its flag, so that none can be taken for another flag. */
 function flags(values: Record<string, string | string[] | boolean | undefined>): string[] {
   return Object.entries(values).flatMap(([flag, value]) => {
@@ -55,7 +31,7 @@ function flags(values: Record<string, string | string[] | boolean | undefined>):
 }
 
 /** Gives what `helm template` prints. A chart that is not in `chartHome` is first pulled there. */
-export async function inflateChart(chart: Chart, options: HelmOptions, host: ChartHost): Promise<Buffer> {
+export async function inflateChart(chart: ChartSettings, options: HelmOptions, host: ChartHost): Promise<Buffer> {
   const { name, version, repo } = chart;
   if (!name) throw failure('A Helm chart needs a name.');
   if (chart.valuesMerge && !['merge', 'override', 'replace'].includes(chart.valuesMerge)) {
@@ -107,7 +83,7 @@ export async function inflateChart(chart: Chart, options: HelmOptions, host: Cha
   }
 }
 
-async function mainValues(chart: Chart, folder: string, host: ChartHost): Promise<Uint8Array | string> {
+async function mainValues(chart: ChartSettings, folder: string, host: ChartHost): Promise<Uint8Array | string> {
   const inline = chart.valuesInline ?? {};
   const hasInline = Object.keys(inline).length > 0;
   if (hasInline && chart.valuesMerge === 'replace') return printYaml([inline]);
@@ -117,7 +93,7 @@ async function mainValues(chart: Chart, folder: string, host: ChartHost): Promis
 }
 
 /** The chart is moved into place whole, since other builds may want it at the same time. */
-async function pull(helm: Helm, chart: Chart & { name: string; repo: string }, home: string): Promise<void> {
+async function pull(helm: Helm, chart: ChartSettings & { name: string; repo: string }, home: string): Promise<void> {
   const { name, repo, version, devel } = chart;
   const isOci = repo.startsWith('oci://');
   await mkdir(home, { recursive: true });

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { runProgram } from './program.ts';
 import type { RepoSpec } from './repo-spec.ts';
 
-export interface Clone {
+interface Clone {
   /** The real path of the working tree. */
   directory: string;
   dispose(): Promise<void>;

@@ -1,6 +1,6 @@
 import { EnvHttpProxyAgent, fetch, type Dispatcher } from 'undici';
-import { KubeloomError, messageOf } from '../../../api/errors.ts';
-import { redactUrls } from './redact.ts';
+import { messageOf } from '../../../api/errors.ts';
+import { failure } from '../failure.ts';
 
 const MAX_BYTES = 2 ** 28;
 const IDLE_TIMEOUT_MS = 60_000;
@@ -21,7 +21,7 @@ export async function fetchFile(address: string): Promise<Buffer> {
     return await download(new URL(address), dispatcher);
   } catch (error) {
     const reason = messageOf((error as Error).cause ?? error);
-    throw new KubeloomError('KUSTOMIZE_FAILED', redactUrls(`Could not fetch ${address} (${reason})`));
+    throw failure(`Could not fetch ${address} (${reason})`);
   } finally {
     await dispatcher.destroy();
   }

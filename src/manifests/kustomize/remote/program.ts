@@ -1,6 +1,5 @@
 import { execFile, type ExecFileOptions } from 'node:child_process';
-import { KubeloomError } from '../../../api/errors.ts';
-import { redactUrls } from './redact.ts';
+import { failure } from '../failure.ts';
 
 /** Runs a program with no shell and gives what it printed. `task` completes "Could not ..." in the error. */
 export function runProgram(task: string, file: string, args: string[], options: ExecFileOptions): Promise<Buffer> {
@@ -14,7 +13,7 @@ export function runProgram(task: string, file: string, args: string[], options: 
         let reason = stderr.toString().trim() || error.message;
         if (error.code === 'ENOENT') reason = `'${file}' is not installed, or not on the PATH`;
         else if (error.killed && options.timeout) reason = `${file} took more than ${options.timeout / 1000} s`;
-        reject(new KubeloomError('KUSTOMIZE_FAILED', redactUrls(`Could not ${task}: ${reason}`)));
+        reject(failure(`Could not ${task}: ${reason}`));
       },
     );
     child.stdin?.end();
