@@ -1,4 +1,5 @@
-import { EMPTY_MAPPING, fieldOf, type Mapping, stringOf } from '../yaml/node.ts';
+import { fieldOf, type Mapping, stringOf } from '../yaml/node.ts';
+import { tagOf } from '../yaml/resolve.ts';
 import { Budget } from './budget.ts';
 import { withTrail } from './failure.ts';
 import { metadataMap, withMetadataMap } from './fields/edit.ts';
@@ -32,8 +33,9 @@ export async function build(loader: Loader, options: KustomizeOptions): Promise<
     const unused = variables.size > 0 ? expandVariables(resources, variables, config.varReference) : [];
     if (unused.length > 0) options.onWarning?.(`these vars are never used: ${unused.join(', ')}`);
     forEach(resources, (resource) => {
-      checkObject(resource.node);
-      const local = fieldOf(fieldOf(resource.node.get('metadata'), 'annotations'), LOCAL_CONFIG);
+      // An edit may have taken the name or the kind away.
+      if (resource.name === '' || tagOf(resource.kind) === 'null') checkObject(resource.node);
+      const local = fieldOf(resource.annotations, LOCAL_CONFIG);
       if (local && stringOf(local) !== 'false') resources.delete(resource);
     });
     resources.checkUnique();
@@ -43,7 +45,11 @@ export async function build(loader: Loader, options: KustomizeOptions): Promise<
       ...(buildMetadata.includes('originAnnotations') ? [ORIGIN] : []),
       ...(buildMetadata.includes('transformerAnnotations') ? [TRANSFORMATIONS] : []),
     ];
-    forEach(resources, (resource) => void (resource.node = withFinalAnnotations(resource, kept)));
+    forEach(resources, (resource) => {
+      // Only a List can be without a name, and so without metadata, which it then gains.
+      if (kept.length > 0 || resource.annotations || resource.name === '')
+        resource.node = withFinalAnnotations(resource, kept);
+    });
   } catch (error) {
     throw withTrail(error, loader.root);
   }
@@ -60,9 +66,6 @@ export async function build(loader: Loader, options: KustomizeOptions): Promise<
 /** Annotations become the text that they were written with, and lose the notes that were not asked for. */
 function withFinalAnnotations(resource: Resource, kept: readonly string[]): Mapping {
   const { node } = resource;
-  const metadata = node.get('metadata');
-  if (kept.length === 0 && !fieldOf(metadata, 'annotations'))
-    return metadata ? node : node.with('metadata', EMPTY_MAPPING);
   const annotations = metadataMap(node, 'annotations');
   for (const key of kept) {
     const text = resource.note(key);

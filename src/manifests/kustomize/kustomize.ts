@@ -46,7 +46,7 @@ export async function kustomize(
   if (output === 'objects') return buildEach(dir, options, ({ node }) => toValue(node, 'kustomize') as Unstructured);
   const printer = new Printer();
   await buildEach(dir, options, ({ node }) => printer.document(node));
-  return output === 'bytes' ? printer.bytes : printer.bytes.toString();
+  return output === 'bytes' ? printer.toBytes() : printer.toBytes().toString();
 }
 
 export function buildDocuments(dir: string, options: KustomizeOptions = {}): Promise<BuiltDocument[]> {

@@ -1,6 +1,5 @@
 // The annotations that `buildMetadata` asks for: where each object came from, and which transformers have run since.
 import { posix } from 'node:path';
-import { fieldOf } from '../yaml/node.ts';
 import { printStyled } from '../yaml/print-styled.ts';
 import { readYaml } from '../yaml/read.ts';
 import { fromValue } from '../yaml/value.ts';
@@ -60,13 +59,13 @@ export function recordTransformer(resources: ResourceSet, origin: Origin, listed
   const changed = resources.takeChanged();
   // kustomize writes all of an object's annotations again, as strings, to add a note.
   forEach(changed, (resource) => {
-    const { node } = resource;
-    if (fieldOf(node.get('metadata'), 'annotations'))
-      resource.node = withMetadataMap(node, 'annotations', metadataMap(node, 'annotations'));
+    const { node, annotations } = resource;
+    if (annotations) resource.node = withMetadataMap(node, 'annotations', metadataMap(node, 'annotations'));
   });
   resources.takeChanged();
+  let text: string | undefined;
   for (const resource of listed ? resources : changed) {
-    if (resource.note(ORIGIN) === undefined) resource.setNote(ORIGIN, originText(origin));
+    if (resource.note(ORIGIN) === undefined) resource.setNote(ORIGIN, (text ??= originText(origin)));
     else if (listed) resource.setNote(TRANSFORMATIONS, (resource.note(TRANSFORMATIONS) ?? '') + entry);
   }
 }

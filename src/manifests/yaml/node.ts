@@ -2,7 +2,8 @@ import { mayBeTyped, type Tag } from './resolve.ts';
 
 /**
  * YAML as a tree. Nodes never change, so parsed files are shared between builds and an edit copies only the path to
- * it. `offset` is where the node, or the key that holds it, starts in its file.
+ * it. `offset` is where the node, or the key that holds it, starts in its file. Tell nodes apart by `shape`: `instanceof`
+ * is slow until V8 has optimised the code, and then slow to compile, which is most of a thread's first hundred builds.
  */
 export type Node = Scalar | Mapping | Sequence;
 
@@ -10,6 +11,7 @@ export type Node = Scalar | Mapping | Sequence;
 export type Style = 'plain' | 'single' | 'double' | 'literal' | 'folded' | 'tagged';
 
 export class Scalar {
+  declare readonly shape: 'scalar';
   declare readonly text: string;
   declare readonly tag: Tag;
   declare readonly style: Style;
@@ -24,6 +26,7 @@ export class Scalar {
 }
 
 export class Sequence {
+  declare readonly shape: 'sequence';
   declare readonly items: readonly Node[];
   declare readonly flow: boolean;
   declare readonly offset: number;
@@ -45,6 +48,7 @@ export class Sequence {
 
 /** Keys keep their order, and may repeat: whether that is an error depends on who reads the mapping. */
 export class Mapping {
+  declare readonly shape: 'mapping';
   declare readonly keys: readonly string[];
   declare readonly values: readonly Node[];
   declare readonly flow: boolean;
@@ -94,13 +98,7 @@ export class Mapping {
     const index = this.indexOf(key);
     if (index >= 0) return this.withValueAt(index, value);
     const bareKeys = mayBeTyped(key) ? [...(this.bareKeys ?? []), key] : this.bareKeys;
-    return new Mapping(
-      this.keys.toSpliced(this.keys.length, 0, key),
-      this.values.toSpliced(this.keys.length, 0, value),
-      this.flow,
-      this.offset,
-      bareKeys,
-    );
+    return new Mapping(appended(this.keys, key), appended(this.values, value), this.flow, this.offset, bareKeys);
   }
 
   withValueAt(index: number, value: Node): Mapping {
@@ -132,6 +130,20 @@ export class Mapping {
   }
 }
 
+// On the prototypes, `shape` takes no memory in a node.
+Object.assign(Scalar.prototype, { shape: 'scalar' });
+Object.assign(Sequence.prototype, { shape: 'sequence' });
+Object.assign(Mapping.prototype, { shape: 'mapping' });
+
+/** A copy with one more item and no spare room. On short lists the built-in ways cost several times as much. */
+export function appended<T>(list: readonly T[], item: T): T[] {
+  // oxlint-disable-next-line unicorn/no-new-array
+  const copy = new Array<T>(list.length + 1);
+  for (let index = 0; index < list.length; index++) copy[index] = list[index];
+  copy[list.length] = item;
+  return copy;
+}
+
 /** Gives back the same array when nothing changed. */
 function mapNodes(nodes: readonly Node[], change: (node: Node, index: number) => Node): readonly Node[] {
   let copy: Node[] | undefined;
@@ -145,25 +157,25 @@ function mapNodes(nodes: readonly Node[], change: (node: Node, index: number) =>
 export const EMPTY_MAPPING = new Mapping([], []);
 export const EMPTY_SEQUENCE = new Sequence([]);
 
-export const isNull = (node: Node | undefined): boolean => node instanceof Scalar && node.tag === 'null';
+export const isNull = (node: Node | undefined): boolean => node?.shape === 'scalar' && node.tag === 'null';
 
 /** Whether a node is missing, null or a collection with nothing in it. */
 export const isEmpty = (node: Node | undefined): boolean =>
-  node === undefined || (node instanceof Scalar ? node.tag === 'null' : childrenOf(node).length === 0);
+  node === undefined || (node.shape === 'scalar' ? node.tag === 'null' : childrenOf(node).length === 0);
 
 export const childrenOf = (node: Node): readonly Node[] =>
-  node instanceof Mapping ? node.values : node instanceof Sequence ? node.items : [];
+  node.shape === 'mapping' ? node.values : node.shape === 'sequence' ? node.items : [];
 
 /** The value of a key, if `node` is a mapping that has it. */
 export const fieldOf = (node: Node | undefined, key: string): Node | undefined =>
-  node instanceof Mapping ? node.get(key) : undefined;
+  node?.shape === 'mapping' ? node.get(key) : undefined;
 
 /** A scalar's text as written, `null` included; nothing for other nodes. */
-export const textOf = (node: Node | undefined): string => (node instanceof Scalar ? node.text : '');
+export const textOf = (node: Node | undefined): string => (node?.shape === 'scalar' ? node.text : '');
 
 /** A scalar's text, where null counts as nothing. */
 export const stringOf = (node: Node | undefined): string =>
-  node instanceof Scalar && node.tag !== 'null' ? node.text : '';
+  node?.shape === 'scalar' && node.tag !== 'null' ? node.text : '';
 
 export const describeNode = (node: Node): string =>
-  node instanceof Mapping ? 'a mapping' : node instanceof Sequence ? 'a list' : isNull(node) ? 'null' : 'a scalar';
+  node.shape === 'mapping' ? 'a mapping' : node.shape === 'sequence' ? 'a list' : isNull(node) ? 'null' : 'a scalar';

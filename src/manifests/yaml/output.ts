@@ -3,6 +3,8 @@ import { NodeError } from './source.ts';
 const SPACE = 32;
 /** Indentation can make the text of a deep tree hundreds of times larger than its source. */
 const MAX_BYTES = 256 << 20;
+const FIRST_CHUNK_BYTES = 4096;
+const CHUNK_BYTES = 64 << 10;
 
 /** Whether each ASCII character may be in a word, which has nothing to quote or to break. */
 const IN_WORD = Uint8Array.from({ length: 128 }, (_, code) => Number(/[\w./-]/.test(String.fromCharCode(code))));
@@ -12,24 +14,32 @@ const IN_WORD = Uint8Array.from({ length: 128 }, (_, code) => Number(/[\w./-]/.t
  * spaces, so indenting is only a step forward.
  */
 export class Output {
-  #bytes = Buffer.alloc(4096, SPACE);
+  readonly #fullChunks: Buffer[] = [];
+  #fullLength = 0;
+  #chunk = Buffer.alloc(FIRST_CHUNK_BYTES, SPACE);
   #length = 0;
 
-  /** The bytes so far, not copied. */
-  get bytes(): Buffer {
-    return this.#bytes.subarray(0, this.#length);
+  /** The bytes so far, in memory of their own and of their exact size, which can be handed to another thread. */
+  toBytes(): Buffer {
+    const bytes = Buffer.allocUnsafeSlow(this.#fullLength + this.#length);
+    let at = 0;
+    for (const chunk of this.#fullChunks) at += chunk.copy(bytes, at);
+    this.#chunk.copy(bytes, at, 0, this.#length);
+    return bytes;
   }
 
   #reserve(count: number): Buffer {
-    if (this.#length + count > this.#bytes.length) this.#grow(count);
-    return this.#bytes;
+    if (this.#length + count > this.#chunk.length) this.#startChunk(count);
+    return this.#chunk;
   }
 
-  #grow(count: number): void {
-    if (this.#length >= MAX_BYTES - count) throw new NodeError(`the YAML would be larger than ${MAX_BYTES >> 20} MiB`);
-    const bytes = Buffer.alloc(Math.max(this.#length + count, 2 * this.#bytes.length), SPACE);
-    this.#bytes.copy(bytes, 0, 0, this.#length);
-    this.#bytes = bytes;
+  #startChunk(count: number): void {
+    this.#fullChunks.push(this.#chunk.subarray(0, this.#length));
+    this.#fullLength += this.#length;
+    this.#length = 0;
+    if (this.#fullLength + count > MAX_BYTES)
+      throw new NodeError(`the YAML would be larger than ${MAX_BYTES >> 20} MiB`);
+    this.#chunk = Buffer.alloc(Math.max(count, CHUNK_BYTES), SPACE);
   }
 
   /** An ASCII character and the spaces after it. */
@@ -56,9 +66,7 @@ export class Output {
   }
 
   text(text: string): void {
-    this.#length += this.#reserve(text.length < 4096 ? 3 * text.length : Buffer.byteLength(text)).write(
-      text,
-      this.#length,
-    );
+    const chunk = this.#reserve(text.length < 4096 ? 3 * text.length : Buffer.byteLength(text));
+    this.#length += chunk.write(text, this.#length);
   }
 }

@@ -44,6 +44,8 @@ class Parser extends Scanner {
   #depth = 0;
   #deepest = 0;
   #expansion = 0;
+  /** The last list of keys for each hash. */
+  readonly #keyLists = new Map<number, readonly string[]>();
 
   documents(mode: 'strict' | 'lenient' | 'first'): Node[] {
     const { text } = this;
@@ -202,11 +204,23 @@ class Parser extends Scanner {
     } while (this.#continues(indent));
     this.#depth--;
     // Copies drop the spare room of arrays that grew by pushing, which would be most of a tree's memory.
-    return this.#merged(new Mapping(keys.slice(), values.slice(), false, offset, bareKeys));
+    return this.#merged(new Mapping(this.#shared(keys), values.slice(), false, offset, bareKeys));
+  }
+
+  /** A large file repeats a few lists of keys, which would otherwise be a third of its tree. */
+  #shared(keys: string[]): readonly string[] {
+    let hash = 0;
+    for (let index = 0; index < keys.length; index++)
+      hash = (hash * 61 + keys[index].length * 29 + (keys[index].charCodeAt(0) | 0)) & 0xffffff;
+    let list = this.#keyLists.get(hash);
+    let same = list?.length === keys.length;
+    for (let index = 0; same && index < keys.length; index++) same = list![index] === keys[index];
+    if (!same) this.#keyLists.set(hash, (list = keys.slice()));
+    return list!;
   }
 
   #keyScalar(key: Node, offset: number): Scalar {
-    return key instanceof Scalar
+    return key.shape === 'scalar'
       ? key
       : this.fail('a key must be a scalar; quote text that starts with "{" or "["', offset);
   }
@@ -318,7 +332,7 @@ class Parser extends Scanner {
       if (!this.#anchors.has(name.slice(1))) this.#anchors.set(name.slice(1), { node, size, height });
       return node;
     }
-    if (!(node instanceof Scalar) || name === '!') return node;
+    if (node.shape !== 'scalar' || name === '!') return node;
     return new Scalar(node.text, (KNOWN_TAG.exec(name)?.[1] as Tag | undefined) ?? 'custom', 'tagged', node.offset);
   }
 
@@ -345,8 +359,8 @@ class Parser extends Scanner {
     if (own.keys.includes('<<')) this.fail('a mapping can have only one "<<" key', mapping.offset);
     const [keys, values, bareKeys] = [[...own.keys], [...own.values], [...own.bareKeys!]];
     const seen = new Set(keys);
-    for (const other of merged instanceof Sequence ? merged.items : [merged]) {
-      if (!(other instanceof Mapping))
+    for (const other of merged.shape === 'sequence' ? merged.items : [merged]) {
+      if (other.shape !== 'mapping')
         this.fail(`"<<" takes a mapping or a list of mappings${isNull(other) ? ', not null' : ''}`, merged.offset);
       const bare = new Set(other.bareKeys);
       other.keys.forEach((key, index) => {

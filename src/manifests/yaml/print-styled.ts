@@ -1,6 +1,6 @@
 // Prints as go-yaml 3 prints a tree that it has read: keys in order, styles and comments kept, and no line broken.
 import { classifyComments, columnOf, type Comment } from './comments.ts';
-import { childrenOf, Mapping, type Node, Scalar, type Style } from './node.ts';
+import { childrenOf, type Mapping, type Node, Scalar, type Style } from './node.ts';
 import { mayBeTyped, tagOf } from './resolve.ts';
 import { fitsBlock, fitsSingleQuotes, naturalStyle, scalarText } from './scalar-text.ts';
 import type { Source } from './source.ts';
@@ -12,7 +12,7 @@ interface Original {
 }
 
 export function printStyled(root: Node, original?: Original): string {
-  return root instanceof Scalar ? `${scalar(root, '\n  ', false)}\n` : new Printer(original).document(root);
+  return root.shape === 'scalar' ? `${scalar(root, '\n  ', false)}\n` : new Printer(original).document(root);
 }
 
 function scalar(node: Scalar, margin: string, inFlow: boolean): string {
@@ -33,6 +33,8 @@ class Printer {
   readonly #text: string;
   /** Latest first. */
   readonly #comments: Comment[];
+  /** The text up to the last entry, which no comment can go into, and the rest. */
+  #done = '';
   #out = '';
   /** Where a comment on the last printed line goes, which for a block scalar is its first line. */
   #lineEnd = 0;
@@ -52,16 +54,16 @@ class Printer {
     if (this.#isInline(root)) return `${this.#inline(root, '\n  ', false)}\n`;
     this.#block(root, '\n', false);
     this.#flushComments(Infinity, '\n');
-    return `${this.#out.replace(/^\n+/, '')}\n`;
+    return `${(this.#done + this.#out).replace(/^\n+/, '')}\n`;
   }
 
   #isInline(node: Node): boolean {
-    return node instanceof Scalar || node.flow || childrenOf(node).length === 0;
+    return node.shape === 'scalar' || node.flow || childrenOf(node).length === 0;
   }
 
   #inline(node: Node, margin: string, inFlow: boolean): string {
-    if (node instanceof Scalar) return scalar(node, margin, inFlow);
-    if (!(node instanceof Mapping)) return `[${node.items.map((item) => this.#inline(item, margin, true)).join(', ')}]`;
+    if (node.shape === 'scalar') return scalar(node, margin, inFlow);
+    if (node.shape !== 'mapping') return `[${node.items.map((item) => this.#inline(item, margin, true)).join(', ')}]`;
     return `{${node.values.map((value, index) => `${this.#key(node, index, true)}: ${this.#inline(value, margin, true)}`).join(', ')}}`;
   }
 
@@ -91,14 +93,15 @@ class Printer {
       if (child.offset >= 0) this.#offset = this.#endOf(child);
       this.#open.length = depth;
       this.#open.push({ column: child.offset < 0 ? Infinity : columnOf(this.#text, child.offset), margin });
-      const isMapping = node instanceof Mapping;
-      this.#out += isMapping ? `${this.#key(node, index, false)}:` : '-';
+      const isMapping = node.shape === 'mapping';
+      this.#done += this.#out;
+      this.#out = isMapping ? `${this.#key(node, index, false)}:` : '-';
       this.#lineEnd = this.#out.length;
       if (this.#isInline(child)) {
         const text = this.#inline(child, `${margin}  `, false);
         if (text !== '') this.#out += ` ${text}`;
         this.#lineEnd = /^[|>]/.test(text) ? this.#lineEnd + 1 + `${text}\n`.indexOf('\n') : this.#out.length;
-      } else if (isMapping) this.#block(child, child instanceof Mapping ? `${margin}  ` : margin, false);
+      } else if (isMapping) this.#block(child, child.shape === 'mapping' ? `${margin}  ` : margin, false);
       else {
         this.#out += ' ';
         this.#block(child, `${margin}  `, true);
@@ -108,7 +111,7 @@ class Printer {
 
   #endOf(node: Node): number {
     const lines =
-      node instanceof Scalar && node.style === 'literal'
+      node.shape === 'scalar' && node.style === 'literal'
         ? node.text.split('\n').length - (node.text.endsWith('\n') ? 1 : 0)
         : 0;
     let end = node.offset;

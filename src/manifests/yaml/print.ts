@@ -2,7 +2,7 @@
 import { KubeloomError } from '../../api/errors.ts';
 import { compareKeys } from './key-order.ts';
 import { Output } from './output.ts';
-import { childrenOf, Mapping, type Node, Scalar, type Sequence } from './node.ts';
+import { childrenOf, type Mapping, type Node, type Scalar, type Sequence } from './node.ts';
 import { formatFloat, mayBeTyped } from './resolve.ts';
 import { naturalStyle, scalarText } from './scalar-text.ts';
 import { NodeError } from './source.ts';
@@ -19,7 +19,7 @@ export function printYaml(values: readonly unknown[]): string {
   try {
     const printer = new Printer();
     for (const value of values) printer.document(fromValue(value));
-    return printer.bytes.toString();
+    return printer.toBytes().toString();
   } catch (error) {
     throw error instanceof NodeError ? new KubeloomError('INVALID_YAML', `Cannot print YAML: ${error.message}`) : error;
   }
@@ -28,7 +28,7 @@ export function printYaml(values: readonly unknown[]): string {
 export function printNode(node: Node): string {
   const printer = new Printer();
   printer.document(node);
-  return printer.bytes.toString();
+  return printer.toBytes().toString();
 }
 
 /** Each method starts where its first character goes, and leaves its last line unended. */
@@ -38,14 +38,14 @@ export class Printer {
   /** After a block scalar that ends in a Unicode line separator, no line feed is printed. */
   #lineEnded = false;
 
-  get bytes(): Buffer {
-    return this.#out.bytes;
+  toBytes(): Buffer {
+    return this.#out.toBytes();
   }
 
   document(node: Node): void {
     if (this.#started) this.#out.text('---\n');
     this.#started = true;
-    if (node instanceof Scalar) this.#scalar(node, 'kustomize', 0, 2);
+    if (node.shape === 'scalar') this.#scalar(node, 'kustomize', 0, 2);
     else this.#collection(node, 'kustomize', 0);
     this.#newLine(0);
   }
@@ -59,8 +59,8 @@ export class Printer {
   #collection(node: Mapping | Sequence, outer: Dialect, indent: number): void {
     const dialect = dialectInside(node, outer);
     const { length } = childrenOf(node);
-    if (length === 0) return this.#out.text(node instanceof Mapping ? '{}' : '[]');
-    if (node instanceof Mapping) {
+    if (length === 0) return this.#out.text(node.shape === 'mapping' ? '{}' : '[]');
+    if (node.shape === 'mapping') {
       const keys = keysOf(node, dialect);
       const order = sortedIndexes(node);
       for (let position = 0; position < length; position++) {
@@ -79,7 +79,7 @@ export class Printer {
   /** A node after `- `, or after the `: ` of a long key. */
   #after(indicator: number, node: Node, dialect: Dialect, indent: number): void {
     this.#out.put(indicator, 1);
-    if (node instanceof Scalar) this.#scalar(node, dialect, indent + 2, indent + 2);
+    if (node.shape === 'scalar') this.#scalar(node, dialect, indent + 2, indent + 2);
     else this.#collection(node, dialect, indent + 2);
   }
 
@@ -95,11 +95,11 @@ export class Printer {
       }
       width = this.#string(key, 0, 0, Infinity);
     }
-    if (value instanceof Scalar) {
+    if (value.shape === 'scalar') {
       out.put(COLON, 1);
       return this.#scalar(value, dialect, indent + width + 2, indent + 2);
     }
-    const inner = value instanceof Mapping ? indent + 2 : indent;
+    const inner = value.shape === 'mapping' ? indent + 2 : indent;
     const empty = childrenOf(value).length === 0;
     out.put(COLON, empty ? 1 : 0);
     if (!empty) out.put(NEWLINE, inner);

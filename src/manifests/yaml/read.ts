@@ -1,4 +1,4 @@
-import { isNull, Mapping, type Node, Sequence } from './node.ts';
+import { isNull, type Node } from './node.ts';
 import { parseDocuments } from './parser.ts';
 import { Source } from './source.ts';
 import { toValue } from './value.ts';
@@ -44,9 +44,9 @@ function nearest(root: Node, path: readonly (string | number)[]): Node {
   let node = root;
   for (const step of path) {
     const child: Node | undefined =
-      node instanceof Mapping
+      node.shape === 'mapping'
         ? node.values[node.keys.lastIndexOf(String(step))]
-        : node instanceof Sequence
+        : node.shape === 'sequence'
           ? node.items[Number(step)]
           : undefined;
     if (child === undefined) break;

@@ -111,14 +111,14 @@ export const duplicateKey = (node: Mapping, key: string): NodeError =>
   new NodeError(`the key "${key}" appears twice`, node.values[node.keys.lastIndexOf(key)]);
 
 export function toValue(node: Node, outer: Dialect): unknown {
-  if (node instanceof Scalar) return scalarValue(node, outer);
+  if (node.shape === 'scalar') return scalarValue(node, outer);
   const dialect = dialectInside(node, outer);
-  if (node instanceof Sequence) return node.items.map((item) => toValue(item, dialect));
+  if (node.shape === 'sequence') return node.items.map((item) => toValue(item, dialect));
   const object: Record<string, unknown> = {};
   const keys = keysOf(node, dialect);
   for (let index = 0; index < keys.length; index++) {
     const key = keys[index];
-    if (dialect !== 'kubectl' && (keys.length > 8 ? Object.hasOwn(object, key) : keys.indexOf(key) < index))
+    if (dialect !== 'kubectl' && (keys.length > 8 ? Object.hasOwn(object, key) : node.indexOf(key) < index))
       throw duplicateKey(node, key);
     setKey(object, key, toValue(node.values[index], dialect));
   }
@@ -132,19 +132,22 @@ export function scalarOf(value: Primitive, offset = -1): Scalar {
   return new Scalar(text, tagOf(text), 'plain', offset);
 }
 
+const isData = (value: unknown): boolean =>
+  value !== undefined && typeof value !== 'function' && typeof value !== 'symbol';
+
 /** Takes what `JSON.stringify` does, and bigints. Nodes inside the value are kept as they are. */
 export function fromValue(value: unknown, depth = 0): Node {
   if (typeof value !== 'object' || value === null) return scalarOf((value ?? null) as Primitive);
   if (value instanceof Scalar || value instanceof Mapping || value instanceof Sequence) return value;
   if (depth > MAX_DEPTH) throw new NodeError(`nested more than ${MAX_DEPTH} levels deep, or circular`);
-  if (value instanceof Date) return scalarOf(value.toJSON());
+  if ('toJSON' in value && typeof value.toJSON === 'function') return fromValue(value.toJSON(), depth + 1);
   if (Array.isArray(value))
     return new Sequence(
-      value.map((item) => fromValue(item, depth + 1)),
+      Array.from(value, (item) => fromValue(isData(item) ? item : null, depth + 1)),
       value.length === 0,
     );
   const record = value as Record<string, unknown>;
-  const keys = Object.keys(record).filter((key) => record[key] !== undefined);
+  const keys = Object.keys(record).filter((key) => isData(record[key]));
   return new Mapping(
     keys,
     keys.map((key) => fromValue(record[key], depth + 1)),

@@ -38,3 +38,37 @@ patches:
   });
   expect([ours.error, theirs.error]).toEqual([expect.stringContaining('same'), expect.stringContaining('same')]);
 });
+
+test('entries find their objects among many of one name, also after these have moved', async () => {
+  const tenants = ['a', 'b', 'c', 'd', 'e', 'f', 'g', 'h', 'i', 'j'];
+  const set = (path, value) => JSON.stringify([{ op: 'add', path, value }]);
+  const base = `${configMap('app.x')}---
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: app.x, labels: {role: main}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: app.x}, spec: {serviceAccountName: app.x}}`;
+  const { ours, theirs } = await buildBoth(await tool('kustomize'), {
+    'base/r.yaml': base,
+    'base/kustomization.yaml': 'resources: [r.yaml]',
+    ...Object.fromEntries(
+      tenants.map((name) => [
+        `${name}/kustomization.yaml`,
+        `{resources: [../base], namespace: t${name}, namePrefix: ${name}-}`,
+      ]),
+    ),
+    'root/kustomization.yaml': JSON.stringify({
+      resources: tenants.map((name) => `../${name}`),
+      patches: tenants.flatMap((name) => [
+        { target: { name: 'app.x', namespace: `t${name}` }, patch: set('/first', name) },
+        { target: { kind: 'ConfigMap', namespace: `t${name}` }, patch: set('/metadata/namespace', `u${name}`) },
+        { target: { namespace: `u${name}` }, patch: set('/moved', name) },
+        { target: { labelSelector: 'role=main', namespace: 'default' }, patch: set(`/all-${name}`, 1) },
+      ]),
+      replacements: tenants.map((name) => ({
+        source: { kind: 'ConfigMap', namespace: `u${name}` },
+        targets: [{ select: { kind: 'Pod', namespace: `t${name}` }, fieldPaths: ['first'] }],
+      })),
+    }),
+  });
+  expect(theirs.yaml).toContain('first: j-app.x');
+  expect(ours).toEqual(theirs);
+});

@@ -2,11 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 
 import { join } from 'node:path';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { DEFAULT_CONFIG } from '../../../src/manifests/kustomize/config/default-config.ts';
 import { EMPTY_CONFIG, mergeConfigs } from '../../../src/manifests/kustomize/config/field-specs.ts';
 import { FileCache } from '../../../src/manifests/kustomize/files/cache.ts';
 import { kustomize } from '../../../src/manifests/kustomize/kustomize.ts';
+import { Resource } from '../../../src/manifests/kustomize/resources/resource.ts';
 import { createOnceMemory, OnceScope, withOnce } from '../../../src/shared/once.ts';
 import { tempTree } from '../../support/tree.ts';
 
@@ -68,6 +69,15 @@ describe('input and output', () => {
     expect(object.binaryData).toEqual({ b: '/wA=' });
   });
 
+  test('a patch file with no document changes nothing', async () => {
+    const files = {
+      ...BASE,
+      'p.yaml': '# later',
+      'kustomization.yaml': 'resources: [base]\npatches: [{path: p.yaml}]',
+    };
+    expect(await inMemory(files)).toMatchObject([{ data: { k: 'v' } }]);
+  });
+
   test('deprecated fields are reported', async () => {
     const warnings: string[] = [];
     await inMemory(
@@ -117,6 +127,9 @@ describe('bad input', () => {
     ['secretGenerator: [{name: s, literals: [hunter2]}]', 'literals[0] must be of the form key=value'],
     ['resources: ["https://me:hunter2@127.0.0.1:1/r.yaml"]', 'nothing is fetched without the option remote'],
     ['resources: ["file:///app/repo//base"]', 'nothing is fetched without the option remote'],
+    [`resources: ["https://me:it's-hunter2@127.0.0.1:1/r.yaml"]`, 'nothing is fetched without the option remote'],
+    ['components: ["https://me:hunter2@127.0.0.1:1/repo"]', 'does not exist'],
+    ['secretGenerator: [{name: s, files: ["https://127.0.0.1:1/f?a=b&token=hunter2"]}]', 'path or key=path'],
     ['helmCharts: [{name: c}]', 'needs the option helm'],
     [
       json({ transformers: ['{apiVersion: x/v1, kind: Fancy, metadata: {name: f}}'] }),
@@ -169,6 +182,26 @@ describe('bad input', () => {
     execFileSync('mkfifo', [join(folder, 'pipe')]);
     await expect(kustomize(folder)).rejects.toThrow('is not a regular file');
   });
+});
+
+test.each([
+  ['patches', (namespace) => ({ target: { name: 'a', namespace }, patch: '[{"op":"add","path":"/z","value":1}]' })],
+  [
+    'replacements',
+    (namespace) => ({ source: { name: 'a', namespace }, targets: [{ select: { namespace }, fieldPaths: ['data.k'] }] }),
+  ],
+  ['vars', (namespace) => ({ name: namespace, objref: { version: 'v1', kind: 'ConfigMap', name: 'a', namespace } })],
+])('%s for each of many namespaces do not each test every object of their name', async (field, entryFor) => {
+  const namespaces = Array.from({ length: 300 }, (_, n) => `n${n}`);
+  const reads = vi.spyOn(Resource.prototype, 'scope', 'get');
+  const tests = vi.spyOn(Resource.prototype, 'everWas');
+  onTestFinished(() => void vi.restoreAllMocks());
+  const objects = await inMemory({
+    'r.yaml': namespaces.map((namespace) => configMap(`a\n  namespace: ${namespace}`)).join('---\n'),
+    'kustomization.yaml': json({ resources: ['r.yaml'], [field]: namespaces.map(entryFor) }),
+  });
+  expect(objects).toHaveLength(300);
+  expect(reads.mock.calls.length + tests.mock.calls.length).toBeLessThan(30 * 300);
 });
 
 describe('bounds', () => {
@@ -241,6 +274,33 @@ describe('builds on one thread', () => {
     for (const path of ['a', 'b', 'a', 'c', 'a', 'b'])
       cache.read({ path, isFolder: false, content: 'x'.repeat(5 << 19) }, reader);
     expect(parsed).toEqual(['a', 'b', 'c', 'b']);
+  });
+
+  test('a large file is held weakly until a build has missed it', () => {
+    const targets = new Map();
+    vi.stubGlobal(
+      'WeakRef',
+      class {
+        constructor(target) {
+          targets.set(this, target);
+        }
+        deref = () => targets.get(this);
+      },
+    );
+    onTestFinished(() => void vi.unstubAllGlobals());
+    const cache = new FileCache();
+    let parses = 0;
+    const reader = () => ++parses;
+    const read = (path = 'a') => cache.read({ path, isFolder: false, content: 'x'.repeat(4 << 20) }, reader);
+    expect([read(), read()]).toEqual([1, 1]);
+    targets.clear();
+    expect(read()).toBe(2);
+    targets.clear();
+    expect(read()).toBe(2);
+    // A real WeakRef would keep these for as long as the thread builds without yielding.
+    read('b');
+    read('c');
+    expect([...targets.values()]).toEqual([{ value: undefined }, { value: 4 }]);
   });
 
   test('bytes that the caller reuses are noticed', async () => {

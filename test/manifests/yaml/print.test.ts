@@ -47,3 +47,9 @@ test('what is printed reads back the same', () => {
     { seed: 1, numRuns: 1500 },
   );
 });
+
+test('values are taken as JSON.stringify takes them', () => {
+  const value = { url: new URL('https://example.com/'), date: new Date(0), call() {}, list: [() => 1, undefined] };
+  value.list.length = 3;
+  expect(printYaml([value])).toBe(printYaml([JSON.parse(JSON.stringify(value))]));
+});

@@ -1,5 +1,5 @@
 // Reads settings as Go's JSON decoder fills a struct: field names in any case, and null as absent.
-import { describeNode, EMPTY_MAPPING, isNull, Mapping, type Node, Scalar, Sequence } from '../../yaml/node.ts';
+import { describeNode, EMPTY_MAPPING, isNull, type Mapping, type Node, Scalar } from '../../yaml/node.ts';
 import { parseDocuments } from '../../yaml/parser.ts';
 import { formatFloat } from '../../yaml/resolve.ts';
 import { NodeError, Source } from '../../yaml/source.ts';
@@ -17,7 +17,7 @@ const wrongType = (node: Node, field: string, wanted: string): NodeError =>
   new NodeError(`${field || 'the file'} must be ${wanted}, not ${describeNode(node)}`, node);
 
 export const text: Decoder<string> = (node, strictness, field) => {
-  if (!(node instanceof Scalar)) throw wrongType(node, field, 'a string');
+  if (node.shape !== 'scalar') throw wrongType(node, field, 'a string');
   const value = scalarValue(node, 'kubectl') ?? '';
   if (typeof value === 'string') return value;
   if (strictness === 'strict') throw new NodeError(`${field} must be a string; put quotes around it`, node);
@@ -34,20 +34,20 @@ function shortestFloat32(value: number): number {
 }
 
 export const boolean: Decoder<boolean> = (node, _, field) => {
-  const value = node instanceof Scalar ? scalarValue(node, 'kubectl') : undefined;
+  const value = node.shape === 'scalar' ? scalarValue(node, 'kubectl') : undefined;
   if (typeof value !== 'boolean') throw new NodeError(`${field} must be true or false`, node);
   return value;
 };
 
 export const integer: Decoder<number | bigint> = (node, _, field) => {
-  const value = node instanceof Scalar ? scalarValue(node, 'kubectl') : undefined;
+  const value = node.shape === 'scalar' ? scalarValue(node, 'kubectl') : undefined;
   if (typeof value !== 'bigint' && !Number.isSafeInteger(value))
     throw new NodeError(`${field} must be an integer`, node);
   return value as number | bigint;
 };
 
 function mapping(node: Node, field: string): Mapping {
-  if (node instanceof Mapping) return node;
+  if (node.shape === 'mapping') return node;
   if (isNull(node)) return EMPTY_MAPPING;
   throw wrongType(node, field, 'a mapping');
 }
@@ -58,7 +58,7 @@ export const anyObject: Decoder<Record<string, unknown>> = (node, _, field) =>
 export const list =
   <T>(item: Decoder<T>): Decoder<T[]> =>
   (node, strictness, field) => {
-    if (!(node instanceof Sequence)) throw wrongType(node, field, 'a list');
+    if (node.shape !== 'sequence') throw wrongType(node, field, 'a list');
     return node.items.map((child, index) => item(child, strictness, `${field}[${index}]`));
   };
 

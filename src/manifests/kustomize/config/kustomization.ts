@@ -1,4 +1,4 @@
-import { childrenOf, Mapping } from '../../yaml/node.ts';
+import { childrenOf } from '../../yaml/node.ts';
 import { NodeError } from '../../yaml/source.ts';
 import { anyObject, boolean, type Decoded, decodeFile, list, struct, text, textMap, texts } from './decode.ts';
 import { fieldSpecs } from './field-specs.ts';
@@ -81,7 +81,7 @@ export function readKustomization(content: string | Uint8Array, name: string): K
   return decodeFile(content, name, (root, source) => {
     const decoded = fields(root, 'strict', '');
     const nodeOf = (field: Field) =>
-      root instanceof Mapping
+      root.shape === 'mapping'
         ? root.values[root.keys.findLastIndex((key) => key.toLowerCase() === field.toLowerCase())]
         : undefined;
 

@@ -21,35 +21,35 @@ export class LinkedScalar extends Scalar {}
 
 /** Puts `next` in the place of `old`, as it is. */
 export function rewrite(old: Node, next: Node): Node {
-  if (!(old instanceof LinkedScalar && next instanceof Scalar)) return next;
+  if (!(old instanceof LinkedScalar && next.shape === 'scalar')) return next;
   return Object.assign(old, { text: next.text, tag: next.tag, style: next.style });
 }
 
 /** A copy that later writes do not reach, and that belongs to no file. */
 export function detached(node: Node): Node {
-  if (node instanceof Scalar) return new Scalar(node.text, node.tag, node.style);
-  if (node instanceof Sequence) return new Sequence(node.items.map(detached), node.flow);
+  if (node.shape === 'scalar') return new Scalar(node.text, node.tag, node.style);
+  if (node.shape === 'sequence') return new Sequence(node.items.map(detached), node.flow);
   return new Mapping(node.keys, node.values.map(detached), node.flow, -1, node.bareKeys);
 }
 
 /** Puts `next` in the place of `old`, in the style of `old`. */
 export function overwrite(old: Node, next: Node): Node {
-  if (next instanceof Scalar) {
-    const style = old instanceof Scalar ? old.style : 'plain';
+  if (next.shape === 'scalar') {
+    const style = old.shape === 'scalar' ? old.style : 'plain';
     return rewrite(old, next.style === style ? next : new Scalar(next.text, next.tag, style, next.offset));
   }
-  return withFlow(next, !(old instanceof Scalar) && old.flow);
+  return withFlow(next, old.shape !== 'scalar' && old.flow);
 }
 
 export function withFlow(node: Mapping | Sequence, flow: boolean): Mapping | Sequence {
   if (node.flow === flow) return node;
-  return node instanceof Mapping
+  return node.shape === 'mapping'
     ? new Mapping(node.keys, node.values, flow, node.offset, node.bareKeys)
     : new Sequence(node.items, flow, node.offset);
 }
 
 export const isString = (node: Node): node is Scalar =>
-  node instanceof Scalar && (node.tag === 'str' || node.tag === 'none');
+  node.shape === 'scalar' && (node.tag === 'str' || node.tag === 'none');
 
 /** Quotes a string that YAML 1.1 would read as something else. */
 export function guarded(node: Node): Node {
@@ -75,20 +75,20 @@ export const wrongKind = (node: Node, wanted: string): NodeError =>
   new NodeError(`expected ${wanted} but found ${describeNode(node)}`, node);
 
 export function asScalar(node: Node): Scalar {
-  if (node instanceof Scalar) return node;
+  if (node.shape === 'scalar') return node;
   throw wrongKind(node, 'a scalar');
 }
 
 /** Null counts as empty. */
 export function asMapping(node: Node | undefined): Mapping {
-  if (node instanceof Mapping) return node;
+  if (node?.shape === 'mapping') return node;
   if (node === undefined || isNull(node)) return EMPTY_MAPPING;
   throw wrongKind(node, 'a mapping');
 }
 
 /** Null counts as empty. */
 export function itemsOf(node: Node): readonly Node[] {
-  if (node instanceof Sequence) return node.items;
+  if (node.shape === 'sequence') return node.items;
   if (isNull(node)) return [];
   throw wrongKind(node, 'a list');
 }
@@ -105,7 +105,7 @@ export function setMetadata(object: Mapping, key: string, text: string): Mapping
 export function metadataMap(object: Mapping, field: 'labels' | 'annotations'): Map<string, string> {
   const map = new Map<string, string>();
   const node = fieldOf(object.get('metadata'), field);
-  if (node instanceof Mapping) node.keys.forEach((key, index) => map.set(key, textOf(node.values[index])));
+  if (node?.shape === 'mapping') node.keys.forEach((key, index) => map.set(key, textOf(node.values[index])));
   return map;
 }
 

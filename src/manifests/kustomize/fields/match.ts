@@ -1,5 +1,5 @@
 // The paths of a replacement's targets, which can name many fields: `*` is every item, and `[key=value]` takes a pattern.
-import { fieldOf, isNull, type Node, Scalar, Sequence } from '../../yaml/node.ts';
+import { fieldOf, isNull, type Node } from '../../yaml/node.ts';
 import { printStyled } from '../../yaml/print-styled.ts';
 import { NodeError } from '../../yaml/source.ts';
 import { readEmbedded } from './embedded.ts';
@@ -35,7 +35,7 @@ export class FieldMatcher {
     const step = this.#steps[depth];
     if (step !== '*' && !isIndex(step) && !isItemMatch(step)) return this.#inMapping(node, depth);
     const items = this.#inList(itemsOf(node), depth);
-    return node instanceof Sequence ? node.withItems(items) : node;
+    return node.shape === 'sequence' ? node.withItems(items) : node;
   }
 
   #inMapping(node: Node, depth: number): Node {
@@ -43,7 +43,7 @@ export class FieldMatcher {
     const mapping = asMapping(node);
     const child = mapping.get(step) ?? (this.#leaf && blankBefore(this.#steps[depth + 1], this.#leaf));
     if (child === undefined) return node;
-    if (child instanceof Scalar && depth < this.#steps.length - 1) {
+    if (child.shape === 'scalar' && depth < this.#steps.length - 1) {
       // Text that is reached through a pattern is searched, but kustomize never writes it back.
       this.#descend(readEmbedded(child.text).root, depth + 1);
       return node;

@@ -7,7 +7,6 @@ import {
   isNull,
   Mapping,
   type Node,
-  Sequence,
   textOf,
 } from '../../yaml/node.ts';
 import { NodeError } from '../../yaml/source.ts';
@@ -84,12 +83,12 @@ export function editAt(node: Node, steps: readonly string[], change: (field: Nod
   const index = childIndex(node, step);
   if (index >= 0) {
     const child = editAt(childrenOf(node)[index], rest, change, leaf);
-    return node instanceof Sequence
+    return node.shape === 'sequence'
       ? node.withItems(node.items.with(index, child))
       : asMapping(node).withValueAt(index, child);
   }
   if (leaf === undefined || isNull(node)) return node;
-  if (node instanceof Mapping) return node.with(step, editAt(blankBefore(rest[0], leaf), rest, change, leaf));
-  if (!(node instanceof Sequence && isItemMatch(step))) return node;
+  if (node.shape === 'mapping') return node.with(step, editAt(blankBefore(rest[0], leaf), rest, change, leaf));
+  if (!(node.shape === 'sequence' && isItemMatch(step))) return node;
   return node.withItems([...node.items, editAt(itemFor(...splitItemMatch(step)), rest, change, leaf)]);
 }

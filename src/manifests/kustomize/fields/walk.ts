@@ -5,7 +5,7 @@ import {
   type Mapping,
   type Node,
   Scalar,
-  Sequence,
+  type Sequence,
   textOf,
 } from '../../yaml/node.ts';
 import type { Tag } from '../../yaml/resolve.ts';
@@ -31,8 +31,8 @@ export function editFields(object: Mapping, spec: FieldSpec, change: Change, bla
 
 function descend(node: Node, steps: readonly Step[], depth: number, change: Change, blank: Blank | undefined): Node {
   if (depth === steps.length) return change(node);
-  if (node instanceof Sequence) return descendEach(node, steps, depth, change, blank);
-  if (node instanceof Scalar) {
+  if (node.shape === 'sequence') return descendEach(node, steps, depth, change, blank);
+  if (node.shape === 'scalar') {
     if (node.tag === 'null') return node;
     throw new NodeError(`expected a mapping or a list above ${steps[depth].key} but found a scalar`, node);
   }

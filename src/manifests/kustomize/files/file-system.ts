@@ -5,7 +5,7 @@ import { failure } from '../failure.ts';
 import type { KustomizeOptions } from '../options.ts';
 
 // Importing node:fs as a module would load its streams and promises too.
-const { lstatSync, readFileSync, realpathSync } = process.getBuiltinModule('node:fs');
+const { existsSync, lstatSync, readFileSync, realpathSync } = process.getBuiltinModule('node:fs');
 
 const MAX_FILE_BYTES = 128 << 20;
 
@@ -47,11 +47,7 @@ export class FileSystem {
   #realFolder(path: string): string {
     let real = this.#disk ? this.#realFolders.get(path) : path;
     if (real !== undefined) return real;
-    try {
-      real = realpathSync.native(path);
-    } catch {
-      real = dirname(path) === path ? path : this.#inRealFolder(path);
-    }
+    real = realPathOf(path) ?? (dirname(path) === path ? path : this.#inRealFolder(path));
     this.#realFolders.set(path, real);
     return real;
   }
@@ -93,6 +89,15 @@ export class FileSystem {
     if (!followed || this.#confineTo === undefined) return undefined;
     if (quiet) return undefined;
     throw this.#outside(wanted);
+  }
+}
+
+function realPathOf(path: string): string | undefined {
+  try {
+    // The folder of an overlay in memory is missing in every build, and an exception costs ten times the question.
+    return existsSync(path) ? realpathSync.native(path) : undefined;
+  } catch {
+    return undefined;
   }
 }
 

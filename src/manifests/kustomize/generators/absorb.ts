@@ -1,4 +1,4 @@
-import { Mapping, stringOf } from '../../yaml/node.ts';
+import { stringOf } from '../../yaml/node.ts';
 import { failure } from '../failure.ts';
 import { metadataMap, setMetadata, stringMapping, withMetadataMap } from '../fields/edit.ts';
 import { BEHAVIOR, isProtected, NEEDS_HASH, ORIGIN } from '../resources/notes.ts';
@@ -30,7 +30,7 @@ export function absorb(resources: ResourceSet, generated: Resource): void {
   for (const field of behavior === 'merge' ? ['data', 'binaryData'] : []) {
     const data = new Map<string, string>();
     for (const part of [old.node.get(field), node.get(field)]) {
-      if (part instanceof Mapping) part.keys.forEach((key, index) => data.set(key, stringOf(part.values[index])));
+      if (part?.shape === 'mapping') part.keys.forEach((key, index) => data.set(key, stringOf(part.values[index])));
     }
     node = data.size > 0 ? node.with(field, stringMapping(data)) : node.without(field);
   }

@@ -62,7 +62,7 @@ export async function generateChart({ loader, schema, options }: Scope, chart: C
 
 /** Merged values keep their own types, whatever quotes they took over. */
 const byTags = (node: Node): Node =>
-  node instanceof Scalar ? new Scalar(node.text, node.tag, 'tagged') : node.map(byTags);
+  node.shape === 'scalar' ? new Scalar(node.text, node.tag, 'tagged') : node.map(byTags);
 
 const valuesNode = (values: Uint8Array | object): Node =>
   values instanceof Uint8Array ? decodeFile(values, 'the values file', (root) => root) : fromValue(values);

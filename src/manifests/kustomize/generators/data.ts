@@ -52,7 +52,7 @@ export async function generateData(
 
   const annotations = metadata.get('annotations');
   const resource = new Resource(
-    { node: Mapping.of(fields), hasNotes: annotations instanceof Mapping && annotations.keys.some(isNote) },
+    { node: Mapping.of(fields), hasNotes: annotations?.shape === 'mapping' && annotations.keys.some(isNote) },
     schema,
   );
   if (!options.disableNameSuffixHash && !shared.disableNameSuffixHash) resource.setNote(NEEDS_HASH, 'enabled');

@@ -69,6 +69,6 @@ export function toOperations(patch: unknown): NodeOperations {
 /** Patches an object that has been `throughJson`, and gives one that need not go through it again. */
 export function applyOperations(object: Mapping, operations: NodeOperations): Mapping {
   const patched = freeze(patchInPlace(new Draft(object), operations, NODES));
-  if (!(patched instanceof Mapping)) throw new NodeError('a JSON patch must leave an object');
+  if (patched.shape !== 'mapping') throw new NodeError('a JSON patch must leave an object');
   return patched;
 }

@@ -1,4 +1,4 @@
-import { fieldOf, isEmpty, Mapping, type Node, Scalar, Sequence, textOf } from '../../yaml/node.ts';
+import { fieldOf, isEmpty, type Node, textOf } from '../../yaml/node.ts';
 
 /** An item that may be in several lists, where a change to it shows in all. */
 export interface Item {
@@ -39,7 +39,7 @@ export class KeyedList {
   append(item: Item): void {
     const slot = { item };
     this.#slots.push(slot);
-    if (isEmpty(item.node) && !(item.node instanceof Sequence)) this.#blanks.push(slot);
+    if (isEmpty(item.node) && item.node.shape !== 'sequence') this.#blanks.push(slot);
     if (this.#index) this.#file(slot);
   }
 
@@ -84,7 +84,7 @@ export class KeyedList {
         found = true;
       }
     }
-    if (!found && replacement && !(replacement.node instanceof Scalar && replacement.node.tag === 'null'))
+    if (!found && replacement && !(replacement.node.shape === 'scalar' && replacement.node.tag === 'null'))
       this.append(replacement);
   }
 }
@@ -92,7 +92,7 @@ export class KeyedList {
 function matches(node: Node, keys: readonly string[], values: readonly string[]): boolean {
   if (keys[0] === '') return textOf(node) === values[0];
   return (
-    node instanceof Mapping &&
+    node.shape === 'mapping' &&
     values.every((value, index) =>
       value === '' ? node.keys.includes(keys[index]) : keyText(node, keys[index]) === value,
     )

@@ -7,8 +7,7 @@ import {
   isNull,
   Mapping,
   type Node,
-  Scalar,
-  Sequence,
+  type Sequence,
   stringOf,
   textOf,
 } from '../../yaml/node.ts';
@@ -43,21 +42,21 @@ export function merge(
   if (patch !== undefined && describeNode(node!) !== describeNode(patch)) {
     throw new NodeError(`the patch has ${describeNode(patch)} where the object has ${describeNode(node!)}`, node);
   }
-  if (node instanceof Mapping)
+  if (node?.shape === 'mapping')
     return mergeMappings(
       old as Mapping | undefined,
       patch as Mapping | undefined,
       type ?? typeOf(old, schema) ?? typeOf(patch, schema),
       schema,
     );
-  if (node instanceof Sequence && type?.mergeKeys)
+  if (node?.shape === 'sequence' && type?.mergeKeys)
     return mergeLists(old as Sequence | undefined, patch as Sequence | undefined, type, schema);
   return patch ?? old;
 }
 
 /** A whole object inside a field of unknown type is merged by its own kind. */
 function typeOf(node: Node | undefined, schema: MergeSchema): MergeType | undefined {
-  const kind = node instanceof Mapping ? stringOf(node.get('kind')) : '';
+  const kind = node?.shape === 'mapping' ? stringOf(node.get('kind')) : '';
   return kind === '' ? undefined : schema.forKind(stringOf((node as Mapping).get('apiVersion')), kind);
 }
 
@@ -67,7 +66,7 @@ function checked(directive: Node): string {
   return textOf(directive);
 }
 
-const directiveOf = (node: Node | undefined): string => (node instanceof Mapping ? textOf(node.get(DIRECTIVE)) : '');
+const directiveOf = (node: Node | undefined): string => (node?.shape === 'mapping' ? textOf(node.get(DIRECTIVE)) : '');
 
 function mergeMappings(
   old: Mapping | undefined,
@@ -139,18 +138,12 @@ function mergeField(
   parent: MergeType | undefined,
   schema: MergeSchema,
 ): Node | undefined {
-  const isScalar = (before ?? change) instanceof Scalar && !isNull(before);
+  const isScalar = (before ?? change)?.shape === 'scalar' && !isNull(before);
   const after = merge(before, change, isScalar ? undefined : schema.field(parent, key), schema);
   if (after === undefined) return undefined;
   if (before === undefined || after === before) return guarded(after);
   // An empty collection takes the style of the patch.
-  if (
-    !(after instanceof Scalar) &&
-    !(before instanceof Scalar) &&
-    isEmpty(before) &&
-    change &&
-    !(change instanceof Scalar)
-  )
+  if (after.shape !== 'scalar' && before.shape !== 'scalar' && isEmpty(before) && change && change.shape !== 'scalar')
     return withFlow(after, change.flow);
   return overwrite(before, after);
 }
@@ -163,7 +156,7 @@ function mergeLists(
 ): Node | undefined {
   let patch = given;
   let target = old ?? given!;
-  const marker = old && given?.items.find((item) => item instanceof Mapping && item.keys.includes(DIRECTIVE));
+  const marker = old && given?.items.find((item) => item.shape === 'mapping' && item.keys.includes(DIRECTIVE));
   if (marker && childrenOf(marker).length === 1) {
     const directive = checked(childrenOf(marker)[0]);
     if (directive === 'delete') return undefined;
@@ -225,12 +218,12 @@ function mergeItem(
   let node = merge(before?.node, change?.node, type, schema);
   // A directive is used up, should the item be met again under another key.
   if (DIRECTIVES.has(directive)) change!.node = asMapping(change!.node).without(DIRECTIVE);
-  if (node === undefined || (isEmpty(node) && !(node instanceof Sequence))) return undefined;
+  if (node === undefined || (isEmpty(node) && node.shape !== 'sequence')) return undefined;
   for (const [index, key] of keys.entries()) {
-    if (node instanceof Mapping && values[index] !== '' && !node.keys.includes(key))
+    if (node.shape === 'mapping' && values[index] !== '' && !node.keys.includes(key))
       node = node.with(key, guarded(untyped(values[index])));
   }
-  const holder = before && directive !== 'replace' && node instanceof Mapping ? before : (change ?? before!);
+  const holder = before && directive !== 'replace' && node.shape === 'mapping' ? before : (change ?? before!);
   holder.node = node;
   return holder;
 }
@@ -239,7 +232,7 @@ function mergeItem(
 function tuplesOf(items: readonly Node[], keys: readonly string[]): Tuple[] {
   const distinct = new Map<string, Tuple>();
   for (const item of items) {
-    const tuple = keys.map((key) => stringOf(key === '' ? item : item instanceof Mapping ? item.get(key) : undefined));
+    const tuple = keys.map((key) => stringOf(key === '' ? item : item.shape === 'mapping' ? item.get(key) : undefined));
     distinct.set(tuple.length === 1 ? tuple[0] : tuple.join('\0'), tuple);
   }
   const tuples = [...distinct.values()];

@@ -9,10 +9,10 @@ import { LinkedScalar } from '../fields/edit.ts';
  * then settled and the old quoting is gone, which later edits can tell. Parts that would not change are shared.
  */
 export function throughJson(node: Node, form: 'json' | 'yaml', outer: Dialect = 'kustomize'): Node {
-  if (node instanceof Scalar) return form === 'json' ? jsonScalar(node) : yamlScalar(node, outer);
+  if (node.shape === 'scalar') return form === 'json' ? jsonScalar(node) : yamlScalar(node, outer);
   const dialect = dialectInside(node, outer);
   const convert = (child: Node): Node => throughJson(child, form, dialect);
-  if (node instanceof Sequence) {
+  if (node.shape === 'sequence') {
     const list = node.map(convert);
     const flow = form === 'json' || list.items.length === 0;
     return list.flow === flow ? list : new Sequence(list.items, flow, list.offset);

@@ -4,9 +4,8 @@ import {
   fieldOf,
   isEmpty,
   isNull,
-  Mapping,
+  type Mapping,
   type Node,
-  Sequence,
   stringOf,
 } from '../../yaml/node.ts';
 import { parseDocuments } from '../../yaml/parser.ts';
@@ -37,12 +36,12 @@ export function manifestsIn(source: Source, documents: readonly Node[]): Manifes
     const manifests: Manifest[] = [];
     for (const node of queue) {
       const items = stringOf(node.get('kind')).endsWith('List') ? node.get('items') : undefined;
-      if (items instanceof Sequence) {
+      if (items?.shape === 'sequence') {
         for (const item of items.items)
           for (const object of objectsIn(unwrapped(throughJson(item, 'json')))) queue.push(object);
       } else if (items === undefined) {
         const annotations = fieldOf(node.get('metadata'), 'annotations');
-        manifests.push({ node, source, hasNotes: annotations instanceof Mapping && annotations.keys.some(isNote) });
+        manifests.push({ node, source, hasNotes: annotations?.shape === 'mapping' && annotations.keys.some(isNote) });
       } else if (!isNull(items)) throw new NodeError(`items must be a list, not ${describeNode(items)}`, items);
     }
     return manifests;
@@ -62,7 +61,7 @@ function objectsIn(documents: readonly Node[]): Mapping[] {
 }
 
 export function checkObject(node: Node): void {
-  if (!(node instanceof Mapping))
+  if (node.shape !== 'mapping')
     throw new NodeError(`expected a Kubernetes object but found ${describeNode(node)}`, node);
   const kind = stringOf(node.get('kind'));
   if (kind === '') throw new NodeError('this object has no kind', node);

@@ -1,72 +1,45 @@
 import { fieldOf, textOf } from '../../yaml/node.ts';
-import { type Gvk, sameGvk } from '../config/gvk.ts';
+import type { Gvk } from '../config/gvk.ts';
 import { failure } from '../failure.ts';
+import { type Bucket, Claims, Index, type KeysOf, sizeOf } from './indexes.ts';
 import type { Identity, Owner, Resource } from './resource.ts';
 
-/**
- * Finds objects by a key that can change. It catches up only when asked, and never forgets a key, so what it gives must
- * be checked.
- */
-class Index {
-  readonly #buckets = new Map<string, Resource[]>();
-  readonly #keysOf: (resource: Resource) => readonly string[];
-  #pending: Resource[];
-  #distinct = true;
+/** An index costs about as much to make as this many readings of every object, and most sets are asked less often. */
+const SCANS_BEFORE_INDEXING = 4;
 
-  constructor(resources: Iterable<Resource>, keysOf: (resource: Resource) => readonly string[]) {
-    this.#pending = [...resources];
-    this.#keysOf = keysOf;
-  }
+/** No further index is asked once the candidates are this few. */
+const FEW = 8;
 
-  update(resource: Resource): void {
-    if (this.#pending.at(-1) !== resource) this.#pending.push(resource);
-  }
-
-  candidates(key: string): readonly Resource[] {
-    this.#catchUp();
-    const bucket = this.#buckets.get(key) ?? [];
-    return bucket.length > 1 ? [...new Set(bucket)] : bucket;
-  }
-
-  /** Whether no two objects have ever shared a key. */
-  isDistinct(): boolean {
-    this.#catchUp();
-    return this.#distinct;
-  }
-
-  #catchUp(): void {
-    for (const resource of this.#pending) {
-      for (const key of this.#keysOf(resource)) {
-        const bucket = this.#buckets.get(key);
-        if (bucket === undefined) this.#buckets.set(key, [resource]);
-        else if (!bucket.includes(resource, -8)) {
-          bucket.push(resource);
-          this.#distinct = false;
-        }
-      }
-    }
-    this.#pending = [];
-  }
+/** What is known of the objects that are wanted. Each part may be of a different one of their identities. */
+interface Clues {
+  name?: string;
+  /** A name in which a dot stands for any character. */
+  nameLike?: string;
+  /** A scope, or a namespace as it is written. */
+  namespace?: string;
+  kind?: string;
+  entry?: { field: 'labels' | 'annotations'; key: string; value: string };
 }
 
 const identitiesOf = (resource: Resource): Identity[] => [resource, ...resource.previous];
-const fullKey = ({ kind, scope, name }: Identity): string => `${kind} ${scope} ${name}`;
+const namesOf = (resource: Resource): string[] => identitiesOf(resource).map(({ name }) => name);
+const kindsOf = (resource: Resource): string[] => identitiesOf(resource).map(({ kind }) => kind);
+const namespacesOf = (resource: Resource): string[] =>
+  [resource.namespace, ...identitiesOf(resource).map(({ scope }) => scope)].map((name) => name || 'default');
 const sameIdentity = (a: Identity, b: Identity): boolean =>
   a.name === b.name && a.kind === b.kind && a.scope === b.scope;
 
-/** The objects of a kustomization, in order. No lookup by name reads them all. */
+/** The objects of a kustomization, in order. Only the first few lookups read them all. */
 export class ResourceSet implements Owner, Iterable<Resource> {
   readonly #resources = new Set<Resource>();
   /** Those whose identity has not been checked for uniqueness. */
   #unchecked: Resource[] = [];
-  #byCurrentId: Index | undefined;
+  readonly #claims = new Claims();
   readonly #byIdentity = new Map<string, Index>();
   readonly #byLabel = new Map<string, Index>();
+  #lookups = 0;
+  #added = 0;
   #changed: Set<Resource> | undefined;
-
-  get size(): number {
-    return this.#resources.size;
-  }
 
   [Symbol.iterator](): Iterator<Resource> {
     return this.#resources.values();
@@ -76,6 +49,7 @@ export class ResourceSet implements Owner, Iterable<Resource> {
   add(resource: Resource): void {
     this.#resources.add(resource);
     resource.owner = this;
+    resource.position = this.#added++;
     this.changed(resource);
     this.renamed(resource);
   }
@@ -86,8 +60,7 @@ export class ResourceSet implements Owner, Iterable<Resource> {
   }
 
   renamed(resource: Resource): void {
-    if (this.#unchecked.at(-1) !== resource) this.#unchecked.push(resource);
-    this.#byCurrentId?.update(resource);
+    this.#unchecked.push(resource);
     if (this.#byIdentity.size > 0) for (const index of this.#byIdentity.values()) index.update(resource);
   }
 
@@ -109,78 +82,62 @@ export class ResourceSet implements Owner, Iterable<Resource> {
   }
 
   checkUnique(): void {
-    // After a change to most objects, a new index is cheaper than bringing the old one up to date.
-    const wholesale = this.#unchecked.length >= this.size;
-    const unchecked = wholesale ? this.#resources : this.#unchecked;
-    if (wholesale || !this.#byCurrentId)
-      this.#byCurrentId = new Index(this.#resources, (resource) => [fullKey(resource)]);
-    this.#unchecked = [];
-    if (this.#byCurrentId.isDistinct()) return;
-    for (const resource of unchecked) {
-      if (resource.owner !== this) continue;
-      for (const other of this.#byCurrentId.candidates(fullKey(resource))) {
-        if (
-          other !== resource &&
-          other.owner === this &&
-          sameGvk(other.type, resource.type) &&
-          sameIdentity(other, resource)
-        ) {
-          throw failure(
-            `two objects have the same kind, namespace and name:\n    ${resource.describe()}\n    ${other.describe()}`,
-          );
-        }
+    for (const resource of this.#unchecked) {
+      const other = resource.owner === this ? this.#claims.claim(resource) : undefined;
+      if (other === resource || other?.owner !== this) continue;
+      if (other.type.id === resource.type.id && sameIdentity(other, resource)) {
+        throw failure(
+          `two objects have the same kind, namespace and name:\n    ${other.describe()}\n    ${resource.describe()}`,
+        );
       }
     }
-  }
-
-  #lookUp(
-    indexes: Map<string, Index>,
-    name: string,
-    key: string,
-    keysOf: (resource: Resource) => readonly string[],
-  ): Resource[] {
-    if (!indexes.has(name)) indexes.set(name, new Index(this.#resources, keysOf));
-    return indexes
-      .get(name)!
-      .candidates(key)
-      .filter((resource) => resource.owner === this);
+    this.#unchecked = [];
   }
 
   /** Those that have or had this identity. */
   withIdentity(gvk: Gvk, identity: Identity): Resource[] {
-    return this.#lookUp(this.#byIdentity, 'id', fullKey(identity), (resource) =>
-      identitiesOf(resource).map(fullKey),
-    ).filter(
+    return this.candidates({ name: identity.name, namespace: identity.scope, kind: identity.kind }).filter(
       (resource) =>
+        resource.everWas((other) => sameIdentity(other, identity)) &&
         resource.type.group === gvk.group &&
-        resource.type.version === gvk.version &&
-        resource.everWas((other) => sameIdentity(other, identity)),
+        resource.type.version === gvk.version,
     );
   }
 
   /** Those that have or had this name. */
   withName(name: string): Resource[] {
-    return this.#lookUp(this.#byIdentity, 'name', name, (resource) =>
-      identitiesOf(resource).map((identity) => identity.name),
-    ).filter((resource) => resource.everWas((identity) => identity.name === name));
+    return this.candidates({ name }).filter((resource) => resource.everWas((identity) => identity.name === name));
   }
 
-  /** At least those that have or had this name, where a dot stands for any character. */
-  withNameLike(pattern: string): Resource[] {
-    if (!pattern.includes('.')) return this.withName(pattern);
-    const mask = pattern.replace(/[^.]/g, '_');
-    const masked = (name: string): string =>
-      name.replace(/[^]/g, (character, at: number) => (mask[at] === '.' ? '.' : character));
-    return this.#lookUp(this.#byIdentity, mask, pattern, (resource) =>
-      identitiesOf(resource).flatMap(({ name }) => (name.length === mask.length ? masked(name) : [])),
-    );
-  }
-
-  /** At least those that have this label or annotation. */
-  withEntry(field: 'labels' | 'annotations', key: string, value: string): Resource[] {
-    return this.#lookUp(this.#byLabel, `${field} ${key}`, value, ({ node }) => {
-      const entry = fieldOf(fieldOf(node.get('metadata'), field), key);
-      return entry ? [textOf(entry)] : [];
-    });
+  /** At least those that fit the clues, in order: the ones that fit the clue which the fewest do. */
+  candidates({ name, nameLike, namespace, kind, entry }: Clues): Resource[] {
+    if (++this.#lookups <= SCANS_BEFORE_INDEXING) return [...this.#resources];
+    let fewest: Bucket = this.#resources;
+    const narrow = (indexes: Map<string, Index>, id: string, key: string, keysOf: KeysOf): void => {
+      if (sizeOf(fewest) <= FEW) return;
+      if (!indexes.has(id)) indexes.set(id, new Index(this.#resources, keysOf));
+      const bucket = indexes.get(id)!.get(key);
+      if (sizeOf(bucket) < sizeOf(fewest)) fewest = bucket;
+    };
+    if (nameLike?.includes('.')) {
+      const mask = nameLike.replace(/[^.]/g, '_');
+      narrow(this.#byIdentity, mask, nameLike, (resource) => maskedNames(resource, mask));
+    } else if (name || nameLike) narrow(this.#byIdentity, 'name', name || nameLike!, namesOf);
+    if (entry) {
+      const { field, key, value } = entry;
+      narrow(this.#byLabel, `${field} ${key}`, value, ({ node }) => {
+        const found = fieldOf(fieldOf(node.get('metadata'), field), key);
+        return found ? [textOf(found)] : [];
+      });
+    }
+    if (namespace) narrow(this.#byIdentity, 'namespace', namespace, namespacesOf);
+    if (kind) narrow(this.#byIdentity, 'kind', kind, kindsOf);
+    return [...fewest].filter((resource) => resource.owner === this).sort((a, b) => a.position - b.position);
   }
 }
+
+/** The names of an object that are as long as the mask, with its dots in the place of their own characters. */
+const maskedNames = (resource: Resource, mask: string): string[] =>
+  namesOf(resource)
+    .filter((name) => name.length === mask.length)
+    .map((name) => name.replace(/[^]/g, (character, at: number) => (mask[at] === '.' ? '.' : character)));

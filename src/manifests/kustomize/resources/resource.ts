@@ -1,5 +1,15 @@
 import { KubeloomError } from '../../../api/errors.ts';
-import { childrenOf, fieldOf, isEmpty, Mapping, type Node, stringOf, textOf } from '../../yaml/node.ts';
+import {
+  appended,
+  childrenOf,
+  EMPTY_MAPPING,
+  fieldOf,
+  isEmpty,
+  type Mapping,
+  type Node,
+  stringOf,
+  textOf,
+} from '../../yaml/node.ts';
 import { NodeError } from '../../yaml/source.ts';
 import { failure } from '../failure.ts';
 import { asMapping, stringNode } from '../fields/edit.ts';
@@ -35,10 +45,13 @@ export class Resource implements Identity {
   /** The vars that take their value from this object. */
   variables: readonly string[] = NONE;
   owner: Owner | undefined;
+  /** Rises with the order of its owner's objects. */
+  position = 0;
   /** The node as the last JSON patch left it. */
   afterJson: Mapping | undefined;
   #notes: Map<string, string> | undefined;
   #node!: Mapping;
+  #annotations: Node | undefined;
   readonly #manifest: Manifest;
   readonly #schema: Schema;
 
@@ -58,17 +71,38 @@ export class Resource implements Identity {
     this.owner?.changed(this);
     if (node === this.#node) return;
     this.#node = node;
-    const metadata = node.get('metadata');
-    const name = stringOf(fieldOf(metadata, 'name'));
-    const namespace = stringOf(fieldOf(metadata, 'namespace'));
-    const apiVersion = textOf(node.get('apiVersion'));
-    const kind = textOf(node.get('kind'));
+    // Every edit comes through here, so each mapping is read once: backwards, for the first of two equal keys to count.
+    let apiVersion: Node | undefined, kind: Node | undefined, metadata: Node | undefined;
+    for (let index = node.keys.length - 1; index >= 0; index--) {
+      const key = node.keys[index];
+      if (key === 'metadata') metadata = node.values[index];
+      else if (key === 'kind') kind = node.values[index];
+      else if (key === 'apiVersion') apiVersion = node.values[index];
+    }
+    const { keys, values } = metadata?.shape === 'mapping' ? metadata : EMPTY_MAPPING;
+    let name: Node | undefined, namespace: Node | undefined, annotations: Node | undefined;
+    for (let index = keys.length - 1; index >= 0; index--) {
+      const key = keys[index];
+      if (key === 'name') name = values[index];
+      else if (key === 'namespace') namespace = values[index];
+      else if (key === 'annotations') annotations = values[index];
+    }
+    this.#annotations = annotations;
+    this.#identify(textOf(apiVersion), textOf(kind), stringOf(name), stringOf(namespace));
+  }
+
+  #identify(apiVersion: string, kind: string, name: string, namespace: string): void {
     const sameType = this.type !== undefined && kind === this.type.kind && apiVersion === this.type.apiVersion;
     if (sameType && name === this.name && namespace === this.namespace) return;
     if (!sameType) this.type = this.#schema.typeOf(apiVersion, kind);
     this.name = name;
     this.namespace = namespace;
     this.owner?.renamed(this);
+  }
+
+  /** The node's `metadata.annotations`, which lacks the notes. */
+  get annotations(): Node | undefined {
+    return this.#annotations;
   }
 
   get kind(): string {
@@ -91,30 +125,22 @@ export class Resource implements Identity {
   /** Records the current identity before it is changed. */
   remember(): void {
     this.#beforeNoting();
-    this.previous = this.previous.toSpliced(this.previous.length, 0, {
-      kind: this.kind,
-      name: this.name,
-      scope: this.scope,
-    });
+    this.previous = appended(this.previous, { kind: this.kind, name: this.name, scope: this.scope });
   }
 
   note(key: string): string | undefined {
     return this.#notes?.get(key);
   }
 
-  setNote(key: string, value: string | undefined): void {
-    if (value === undefined) return void this.#notes?.delete(key);
+  setNote(key: string, value: string): void {
     this.#beforeNoting();
     (this.#notes ??= new Map()).set(key, value);
   }
 
   /** kustomize's first note takes the place of null annotations. */
   #beforeNoting(): void {
-    if (this.previous.length > 0 || this.#notes) return;
-    const metadata = this.#node.get('metadata');
-    const annotations = fieldOf(metadata, 'annotations');
-    if (annotations && isEmpty(annotations))
-      this.#node = this.#node.with('metadata', asMapping(metadata).without('annotations'));
+    if (!this.#annotations || !isEmpty(this.#annotations) || this.previous.length > 0 || this.#notes) return;
+    this.node = this.#node.with('metadata', asMapping(this.#node.get('metadata')).without('annotations'));
   }
 
   /** The object as kustomize would have it, with the notes among its annotations. */
@@ -147,7 +173,7 @@ export class Resource implements Identity {
     const metadata = node.get('metadata');
     const annotations = fieldOf(metadata, 'annotations');
     const notes = new Map<string, string>();
-    if (annotations instanceof Mapping) {
+    if (annotations?.shape === 'mapping') {
       let rest = annotations;
       for (const key of annotations.keys.filter(isNote)) {
         notes.set(key, textOf(rest.get(key)));

@@ -60,12 +60,14 @@ export class CompiledSelector {
 
   /** The objects worth testing. */
   candidates(resources: ResourceSet): Resource[] {
-    const { name, labelSelector, annotationSelector } = this.settings;
-    if (name && isLiteral(name.replaceAll('.', ''))) return resources.withNameLike(name);
+    const { name = '', namespace = '', kind = '', labelSelector, annotationSelector } = this.settings;
     const [, key, value] = FIRST_EQUALITY.exec(labelSelector || annotationSelector || '') ?? [];
-    return key && !isNote(key)
-      ? resources.withEntry(labelSelector ? 'labels' : 'annotations', key, value)
-      : [...resources];
+    return resources.candidates({
+      nameLike: isLiteral(name.replaceAll('.', '')) ? name : undefined,
+      namespace: isLiteral(namespace) ? namespace : undefined,
+      kind: isLiteral(kind) ? kind : undefined,
+      entry: key && !isNote(key) ? { field: labelSelector ? 'labels' : 'annotations', key, value } : undefined,
+    });
   }
 }
 

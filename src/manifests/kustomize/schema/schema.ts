@@ -9,6 +9,8 @@ import { MERGE_TABLE, SCHEMA_VERSION, SCOPE_TABLE } from './tables.ts';
 /** A kind. Each build has one such object for each, so they compare by identity. */
 export interface ResourceType extends Gvk {
   readonly apiVersion: string;
+  /** The group, version and kind as one key, which is the same for `v1` and `/v1`. */
+  readonly id: string;
   clusterScoped: boolean;
 }
 
@@ -57,7 +59,8 @@ export class MergeSchema {
 /** What one build knows about kinds: the built-in tables, which all builds share, and its own `openapi`. */
 export class Schema {
   readonly #scopes: ScopeTable;
-  readonly #types = new Map<string, ResourceType>();
+  /** By `apiVersion` and then by kind. */
+  readonly #types = new Map<string, Map<string, ResourceType>>();
   #custom: ReturnType<typeof compileOpenApi> | undefined;
   #chosen = false;
   /**
@@ -86,7 +89,8 @@ export class Schema {
     this.#chosen = Boolean(custom ?? version);
     this.#custom = custom;
     this.#merges = undefined;
-    for (const [key, type] of this.#types) type.clusterScoped = this.#isClusterScoped(key);
+    for (const kinds of this.#types.values())
+      for (const type of kinds.values()) type.clusterScoped = this.#isClusterScoped(type.apiVersion, type.kind);
   }
 
   /** When this turns true, kinds that were namespaced may have become cluster-scoped. */
@@ -94,26 +98,26 @@ export class Schema {
     return this.#custom !== undefined;
   }
 
-  #isClusterScoped(key: string): boolean {
+  #isClusterScoped(apiVersion: string, kind: string): boolean {
+    const key = typeKey(apiVersion, kind);
     if (!(key in this.#scopes) && !this.#custom && this.#builtIn === 'unused') this.#builtIn = 'scoped';
     return (this.#scopes[key] ?? this.#custom?.scopes[key]) === false;
   }
 
   typeOf(apiVersion: string, kind: string): ResourceType {
-    const key = typeKey(apiVersion, kind);
-    let type = this.#types.get(key);
-    if (type === undefined) {
-      const slash = apiVersion.indexOf('/');
-      type = {
-        apiVersion,
-        kind,
-        group: apiVersion.slice(0, Math.max(slash, 0)),
-        version: apiVersion.slice(slash + 1),
-        clusterScoped: this.#isClusterScoped(key),
-      };
-      this.#types.set(key, type);
-    }
+    let kinds = this.#types.get(apiVersion);
+    if (kinds === undefined) this.#types.set(apiVersion, (kinds = new Map()));
+    let type = kinds.get(kind);
+    if (type === undefined) kinds.set(kind, (type = this.#newType(apiVersion, kind)));
     return type;
+  }
+
+  #newType(apiVersion: string, kind: string): ResourceType {
+    const slash = apiVersion.indexOf('/');
+    const group = apiVersion.slice(0, Math.max(slash, 0));
+    const version = apiVersion.slice(slash + 1);
+    const clusterScoped = this.#isClusterScoped(apiVersion, kind);
+    return { apiVersion, kind, group, version, id: `${group}/${version} ${kind}`, clusterScoped };
   }
 
   async merges(): Promise<MergeSchema> {

@@ -1,4 +1,4 @@
-import { Mapping, type Node, textOf } from '../../yaml/node.ts';
+import { type Node, textOf } from '../../yaml/node.ts';
 import { NodeError } from '../../yaml/source.ts';
 import { toValue } from '../../yaml/value.ts';
 import { setMetadata } from '../fields/edit.ts';
@@ -33,13 +33,17 @@ function hashedText({ kind, node }: Resource): string {
   if (kind !== 'ConfigMap' && kind !== 'Secret')
     throw new NodeError('only a ConfigMap or a Secret can have a hash in its name');
   const extra = kind === 'Secret' ? 'stringData' : 'binaryData';
-  const keys = ['data', ...(kind === 'Secret' ? ['type'] : []), ...(node.get(extra) instanceof Mapping ? [extra] : [])];
+  const keys = [
+    'data',
+    ...(kind === 'Secret' ? ['type'] : []),
+    ...(node.get(extra)?.shape === 'mapping' ? [extra] : []),
+  ];
   return goJson({ kind, name: '', ...Object.fromEntries(keys.map((key) => [key, hashedValue(node.get(key))])) });
 }
 
 /** Values pass through floats, so a large integer counts as its nearest. */
 function hashedValue(node: Node | undefined): unknown {
-  if (!(node instanceof Mapping)) return textOf(node);
+  if (node?.shape !== 'mapping') return textOf(node);
   const entries = Object.entries(toValue(node, 'kustomize') as object);
   return Object.fromEntries(entries.map(([key, value]) => [key, typeof value === 'bigint' ? Number(value) : value]));
 }

@@ -1,4 +1,4 @@
-import { type Mapping, type Node, Scalar, Sequence } from '../../yaml/node.ts';
+import { childrenOf, type Mapping, type Node, type Sequence } from '../../yaml/node.ts';
 import type { FieldSpecs } from '../config/field-specs.ts';
 import type { ImageSettings } from '../config/settings.ts';
 import { asMapping, asScalar, setScalar, untyped } from '../fields/edit.ts';
@@ -67,6 +67,9 @@ function changed(image: string, { newName, newTag, digest: newDigest, tagSuffix 
   return name + (tag && `:${tag}`) + (digest && `@${digest}`);
 }
 
+const listsContainers = ({ keys }: Mapping, index: number): boolean =>
+  keys[index] === 'containers' || keys[index] === 'initContainers';
+
 /** Changes the images in the fields that the specs name, and in any list of containers, in one pass for all rules. */
 export function setImages(resources: ResourceSet, images: readonly ImageSettings[], specs: FieldSpecs): void {
   const rules = new ImageRules(images);
@@ -85,13 +88,16 @@ export function setImages(resources: ResourceSet, images: readonly ImageSettings
     return image ? asMapping(container).with('image', set(image)) : container;
   };
   const search = (node: Node): Node => {
-    if (node instanceof Scalar) return node;
-    if (node instanceof Sequence) return node.map(search);
-    return inList(inList(node.map(search), 'containers'), 'initContainers');
-  };
-  const inList = (parent: Mapping, key: string): Mapping => {
-    const list = parent.get(key);
-    return list instanceof Sequence ? parent.with(key, list.map(inContainer)) : parent;
+    const children = childrenOf(node);
+    let edited: Node[] | undefined;
+    for (let index = 0; index < children.length; index++) {
+      if (children[index].shape === 'scalar') continue;
+      let child = search(children[index]);
+      if (child.shape === 'sequence' && node.shape === 'mapping' && listsContainers(node, index))
+        child = child.map(inContainer);
+      if (child !== children[index]) (edited ??= children.slice())[index] = child;
+    }
+    return !edited ? node : node.shape === 'mapping' ? node.withValues(edited) : (node as Sequence).withItems(edited);
   };
   forEach(resources, (resource) => {
     if (resource.kind === 'CustomResourceDefinition') return;

@@ -1,4 +1,4 @@
-import { isNull, Mapping, type Node, Scalar } from '../../yaml/node.ts';
+import { appended, isNull, Mapping, type Node, Scalar } from '../../yaml/node.ts';
 import { mayBeTyped } from '../../yaml/resolve.ts';
 import { addSpecs, type FieldConfig, FieldSpec, type FieldSpecs } from '../config/field-specs.ts';
 import type { Kustomization } from '../config/kustomization.ts';
@@ -20,7 +20,7 @@ export function setEntries(
   const keys = [...entries.keys()];
   const texts = [...entries.values()];
   const positions = new Map(keys.map((key, position) => [key, position]));
-  const typed = keys.filter(mayBeTyped);
+  const typed = keys.map(mayBeTyped);
   const specsFor = specsByType(specs);
   const view =
     keys.some(isNote) || specs.some(({ path, create }) => !create && path === 'metadata/annotations')
@@ -29,26 +29,26 @@ export function setEntries(
   let values: LinkedScalar[];
   const set = (field: Node): Node => {
     if (isNull(field)) return field;
-    let present: Set<string> | undefined;
+    const old = asMapping(field);
+    const newKeys = old.keys.slice();
+    const newValues = old.values.slice();
+    let present: Set<number> | undefined;
     // A key that exists gets a copy of the node, and lends it its style. Only keys that are added share the node.
-    const mapping = asMapping(field).map((old, index) => {
-      const position = positions.get((field as Mapping).keys[index]);
-      if (position === undefined) return old;
-      (present ??= new Set()).add(keys[position]);
-      const next = overwrite(old, new Scalar(values[position].text, values[position].tag));
-      rewrite(values[position], next);
-      return next;
-    });
-    const added = <T>(list: T[]): T[] => (present ? list.filter((_, position) => !present!.has(keys[position])) : list);
-    const bareKeys =
-      typed.length > 0 ? [...(mapping.bareKeys ?? []), ...typed.filter((key) => !present?.has(key))] : mapping.bareKeys;
-    return new Mapping(
-      mapping.keys.concat(added(keys)),
-      mapping.values.concat(added(values).map(guarded)),
-      mapping.flow,
-      mapping.offset,
-      bareKeys,
-    );
+    for (let index = 0; index < newKeys.length; index++) {
+      const position = positions.get(newKeys[index]);
+      if (position === undefined) continue;
+      (present ??= new Set()).add(position);
+      newValues[index] = overwrite(newValues[index], new Scalar(values[position].text, values[position].tag));
+      rewrite(values[position], newValues[index]);
+    }
+    let { bareKeys } = old;
+    for (let position = 0; position < keys.length; position++) {
+      if (present?.has(position)) continue;
+      newKeys.push(keys[position]);
+      newValues.push(guarded(values[position]));
+      if (typed[position]) bareKeys = appended(bareKeys ?? [], keys[position]);
+    }
+    return new Mapping(newKeys.slice(), newValues.slice(), old.flow, old.offset, bareKeys);
   };
   forEach(resources, (resource) => {
     values = texts.map((text) => new LinkedScalar(text, 'str'));

@@ -1,5 +1,5 @@
 // Points fields that hold the name of another object at the name which that object has now.
-import { childrenOf, fieldOf, isNull, Mapping, type Node, Scalar, Sequence, textOf } from '../../yaml/node.ts';
+import { childrenOf, fieldOf, isNull, type Mapping, type Node, textOf } from '../../yaml/node.ts';
 import { NodeError } from '../../yaml/source.ts';
 import { toValue } from '../../yaml/value.ts';
 import type { FieldSpec, NameReference } from '../config/field-specs.ts';
@@ -16,10 +16,12 @@ interface Rule {
 }
 
 export function fixNameReferences(resources: ResourceSet, references: readonly NameReference[]): void {
-  const rulesFor = (gvk: Gvk): Rule[] =>
-    references.flatMap((target) =>
-      target.referrers.filter((spec) => selects(spec, gvk)).map((spec) => ({ target, spec })),
-    );
+  const rulesFor = (gvk: Gvk): Rule[] => {
+    const rules: Rule[] = [];
+    for (const target of references)
+      for (const spec of target.referrers) if (selects(spec, gvk)) rules.push({ target, spec });
+    return rules;
+  };
   const rulesByType = perType<Rule[]>(rulesFor);
   const finder = new Finder(resources);
   let referrer: Resource;
@@ -27,11 +29,11 @@ export function fixNameReferences(resources: ResourceSet, references: readonly N
 
   const fixOne = (field: Node): Node => {
     if (isNull(field)) return field;
-    if (field instanceof Scalar) {
+    if (field.shape === 'scalar') {
       const found = finder.find(referrer, rule, field.text, undefined);
       return found && found.name !== field.text ? setScalar(field, untyped(found.name)) : field;
     }
-    if (!(field instanceof Mapping)) throw wrongKind(field, 'a name or a mapping with a name');
+    if (field.shape !== 'mapping') throw wrongKind(field, 'a name or a mapping with a name');
     const name = field.get('name');
     if (name === undefined) throw new NodeError('this reference has no name', field);
     const found = finder.find(referrer, rule, textOf(name), field);
@@ -39,7 +41,7 @@ export function fixNameReferences(resources: ResourceSet, references: readonly N
     const renamed = setField(field, 'name', untyped(found.name));
     return found.namespace === '' ? renamed : setField(renamed, 'namespace', untyped(found.namespace));
   };
-  const fix = (field: Node): Node => (field instanceof Sequence ? field.map(fixOne) : fixOne(field));
+  const fix = (field: Node): Node => (field.shape === 'sequence' ? field.map(fixOne) : fixOne(field));
 
   forEach(resources, (resource) => {
     referrer = resource;
@@ -56,29 +58,40 @@ export function fixNameReferences(resources: ResourceSet, references: readonly N
   });
 }
 
-function add<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
-  const values = map.get(key);
-  if (!values) map.set(key, [value]);
-  else if (values.at(-1) !== value) values.push(value);
+/** A small group is read faster than it is split. */
+const SPLIT_FROM = 9;
+
+function file(groups: Map<string, Group>, key: string, resource: Resource): void {
+  const group = groups.get(key);
+  if (!group) groups.set(key, new Group([resource]));
+  else if (group.members.at(-1) !== resource) group.members.push(resource);
 }
 
-/** A set of objects that is split by some key when first asked, as most are never asked. */
+/** A set of objects that is split when first asked, as most are never asked. A small one gives all, so callers check again. */
 class Group {
   readonly members: Resource[];
   #splits: Map<(resource: Resource) => string, Map<string, Group>> | undefined;
+  #byKind: Map<Gvk, Group> | undefined;
 
   constructor(members: Resource[]) {
     this.members = members;
   }
 
-  /** The members with one of the keys. A small group is not worth splitting and gives all, so callers check again. */
+  /** The members that were ever of this kind. */
+  ofKind(kind: Gvk): Group {
+    if (this.members.length < SPLIT_FROM) return this;
+    let group = (this.#byKind ??= new Map<Gvk, Group>()).get(kind);
+    if (!group) this.#byKind.set(kind, (group = new Group(this.members.filter((member) => everOfKind(member, kind)))));
+    return group;
+  }
+
+  /** The members with one of the keys. */
   narrow(keyOf: (resource: Resource) => string, keys: () => Iterable<string>): Group[] {
-    if (this.members.length <= 8) return [this];
+    if (this.members.length < SPLIT_FROM) return [this];
     let split = (this.#splits ??= new Map()).get(keyOf);
     if (!split) {
-      const parts = new Map<string, Resource[]>();
-      for (const member of this.members) add(parts, keyOf(member), member);
-      this.#splits.set(keyOf, (split = new Map(Array.from(parts, ([key, members]) => [key, new Group(members)]))));
+      this.#splits.set(keyOf, (split = new Map()));
+      for (const member of this.members) file(split, keyOf(member), member);
     }
     return [...new Set(keys())].flatMap((key) => split.get(key) ?? []);
   }
@@ -99,21 +112,15 @@ class Finder {
   constructor(resources: ResourceSet) {
     this.#resources = resources;
     for (const resource of resources) {
-      for (const { name } of resource.previous) Finder.#file(this.#byPreviousName, name, resource);
+      for (const { name } of resource.previous) file(this.#byPreviousName, name, resource);
     }
-  }
-
-  static #file(groups: Map<string, Group>, key: string, resource: Resource): void {
-    const group = groups.get(key);
-    if (!group) groups.set(key, new Group([resource]));
-    else if (group.members.at(-1) !== resource) group.members.push(resource);
   }
 
   /** The object that a field refers to. `reference` is the mapping around the name, if the spec names one. */
   find(referrer: Resource, { target, spec }: Rule, name: string, reference: Mapping | undefined): Resource | undefined {
     const named = this.#byPreviousName.get(name);
     if (!named) return undefined;
-    let groups = this.#nearby(named, referrer);
+    let groups = this.#nearby(named.ofKind(target), referrer);
     const stated = reference?.get('namespace');
     const namespace = textOf(stated);
     // A stated namespace is the one that the object started in, unless nothing started there.
@@ -185,7 +192,7 @@ class Finder {
   #anyStartedIn(namespace: string, referrer: Resource): boolean {
     if (!this.#byOriginalScope) {
       this.#byOriginalScope = new Map();
-      for (const resource of this.#resources) Finder.#file(this.#byOriginalScope, resource.original.scope, resource);
+      for (const resource of this.#resources) file(this.#byOriginalScope, resource.original.scope, resource);
     }
     const group = this.#byOriginalScope.get(namespace);
     return (

@@ -1,4 +1,4 @@
-import { type Node, textOf } from '../../yaml/node.ts';
+import { appended, type Node, textOf } from '../../yaml/node.ts';
 import type { FieldSpecs } from '../config/field-specs.ts';
 import { selects } from '../config/gvk.ts';
 import { setScalar, untyped } from '../fields/edit.ts';
@@ -29,7 +29,7 @@ export function addToNames(
       ? specsFor(type)
       : specs.filter((other) => selects(other, { ...type, kind }))) {
       if (spec.path === 'metadata/name' && text !== '') {
-        resource[end] = resource[end].concat(text);
+        resource[end] = appended(resource[end], text);
         resource.remember();
       }
       if (selects(spec, type)) resource.node = editFields(resource.node, spec, change, 'str');

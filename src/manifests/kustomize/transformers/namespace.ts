@@ -49,7 +49,7 @@ export function namespaceSetter({
     if (!subjects || isNull(subjects)) return binding;
     return binding.with(
       'subjects',
-      subjects instanceof Sequence ? subjects.map(moveSubject) : new Sequence(itemsOf(subjects)),
+      subjects.shape === 'sequence' ? subjects.map(moveSubject) : new Sequence(itemsOf(subjects)),
     );
   };
   const specsFor = perType((type) =>

@@ -1,5 +1,5 @@
 import { parseJson } from '../../../client/json.ts';
-import { fieldOf, isEmpty, isNull, Mapping, type Node, Sequence, textOf } from '../../yaml/node.ts';
+import { fieldOf, isEmpty, isNull, type Mapping, type Node, textOf } from '../../yaml/node.ts';
 import { parseDocuments } from '../../yaml/parser.ts';
 import { NodeError, Source } from '../../yaml/source.ts';
 import { toValue } from '../../yaml/value.ts';
@@ -27,7 +27,7 @@ function readPatch(content: string | Uint8Array, name: string): Patch {
       return operations.length > 0 ? { operations } : { manifests: [] };
     }
     const documents = parseDocuments(source, 'lenient');
-    if (documents[0] instanceof Sequence && !isEmpty(documents[0]))
+    if (documents.at(0)?.shape === 'sequence' && !isEmpty(documents[0]))
       return { operations: toOperations(toValue(documents[0], 'kubectl')) };
     return { manifests: manifestsIn(source, documents) };
   });
@@ -138,7 +138,7 @@ function disturbsNotes(patch: Mapping): boolean {
     replaces(patch) ||
     replaces(metadata) ||
     replaces(annotations) ||
-    (annotations instanceof Mapping && annotations.keys.some(isNote))
+    (annotations?.shape === 'mapping' && annotations.keys.some(isNote))
   );
 }
 

@@ -3,10 +3,8 @@ import {
   EMPTY_MAPPING,
   EMPTY_SEQUENCE,
   isEmpty,
-  Mapping,
   type Node,
   Scalar,
-  Sequence,
   stringOf,
   textOf,
 } from '../../yaml/node.ts';
@@ -34,7 +32,7 @@ const NODE_BYTES = 128;
 
 const readReplacements = (content: string | Uint8Array, name: string): ReplacementSettings[] =>
   decodeFile(content, name, (root) =>
-    root instanceof Sequence ? list(replacement)(root, 'lenient', '') : [replacement(root, 'lenient', '')],
+    root.shape === 'sequence' ? list(replacement)(root, 'lenient', '') : [replacement(root, 'lenient', '')],
   );
 
 /** An entry of `replacements`: one replacement, or a file of them. */
@@ -67,14 +65,16 @@ const namespaceIn = (identity: Identity, resource: Resource): string =>
 /** Gives a function, because a target can change the source and later targets then see that. */
 function sourceOf(resources: ResourceSet, source: SourceSettings): () => Node {
   const { name, namespace, options } = source;
-  const matches = (name ? resources.withName(name) : [...resources]).filter((resource) =>
-    resource.everWas(
-      (identity) =>
-        (!name || name === identity.name) &&
-        selects(source, { group: resource.type.group, version: resource.type.version, kind: identity.kind }) &&
-        (!namespace || namespace === (namespaceIn(identity, resource) || 'default')),
-    ),
-  );
+  const matches = resources
+    .candidates(source)
+    .filter((resource) =>
+      resource.everWas(
+        (identity) =>
+          (!name || name === identity.name) &&
+          selects(source, { group: resource.type.group, version: resource.type.version, kind: identity.kind }) &&
+          (!namespace || namespace === (namespaceIn(identity, resource) || 'default')),
+      ),
+    );
   if (matches.length !== 1) {
     const wanted = [source.group, source.version, source.kind, namespace, name].filter(Boolean).join(' ');
     throw failure(
@@ -102,7 +102,7 @@ function sourceOf(resources: ResourceSet, source: SourceSettings): () => Node {
 }
 
 function delimited(node: Node): Scalar {
-  if (node instanceof Scalar) return node;
+  if (node.shape === 'scalar') return node;
   throw new NodeError('a delimiter can be used only with a scalar', node);
 }
 
@@ -135,7 +135,7 @@ function copyToTarget(
   // A scalar keeps its own type and takes only the text.
   const assign = (field: Node): Node => {
     budget.copy(sizeOf(value()));
-    return field instanceof Scalar ? rewrite(field, withText(field, textOf(value()))) : detached(value());
+    return field.shape === 'scalar' ? rewrite(field, withText(field, textOf(value()))) : detached(value());
   };
   const splice = (field: Node): Node => {
     const parts = delimited(field).text.split(options!.delimiter!);
@@ -154,16 +154,16 @@ function copyToTarget(
       return;
     const leaf = !options?.create
       ? undefined
-      : value() instanceof Scalar
+      : value().shape === 'scalar'
         ? untyped('')
-        : value() instanceof Mapping
+        : value().shape === 'mapping'
           ? EMPTY_MAPPING
           : EMPTY_SEQUENCE;
     for (const { path, steps, view, matcher } of paths) {
       const root = resource[view];
       const edited =
         editEmbedded(root, steps, assign, leaf) ?? matcher.edit(root, options?.delimiter ? splice : assign, leaf);
-      if (!(edited instanceof Mapping))
+      if (edited?.shape !== 'mapping')
         throw new NodeError(`the target field ${path} is missing${leaf ? ' and cannot be created' : ''}`);
       resource[view] = edited;
     }
@@ -180,9 +180,9 @@ function editEmbedded(
   let node: Node | undefined = root;
   let depth = 0;
   try {
-    while (node && !(node instanceof Scalar) && depth < steps.length - 1 && steps[depth] !== '*')
+    while (node && node.shape !== 'scalar' && depth < steps.length - 1 && steps[depth] !== '*')
       node = lookup(node, cleanSteps([steps[depth++]]));
-    if (!(node instanceof Scalar)) return undefined;
+    if (node?.shape !== 'scalar') return undefined;
     const embedded = readEmbedded(node.text);
     const edited = new FieldMatcher(steps.slice(depth)).edit(embedded.root, change, leaf);
     const text = edited && embedded.write(edited);

@@ -1,4 +1,4 @@
-import { Mapping, type Node, Scalar } from '../../yaml/node.ts';
+import { type Node, Scalar } from '../../yaml/node.ts';
 import { floatOf, formatFloat, tagOf } from '../../yaml/resolve.ts';
 import { NodeError } from '../../yaml/source.ts';
 import type { FieldSpecs } from '../config/field-specs.ts';
@@ -22,7 +22,7 @@ export function bindVariable(resources: ResourceSet, { name = '', objref = {} }:
   const group = parts.length === 2 ? parts[0] : (objref.group ?? '');
   const version = parts.length === 1 || parts.length === 2 ? parts.at(-1) : (objref.version ?? '');
   const matches = resources
-    .withName(objref.name ?? '')
+    .candidates(objref)
     .filter(
       (resource) =>
         resource.type.group === group &&
@@ -44,7 +44,7 @@ function valueOf(resource: Resource, { name, fieldref }: Variable): Value | unde
   const steps = splitFieldPath(path).flatMap((step) => /^(.*)\[(\d+)\]$/.exec(step)?.slice(1) ?? step);
   const node = lookup(resource.node, cleanSteps(steps));
   if (node === undefined) throw new NodeError(`the field ${path} of the var ${name} is missing`);
-  if (!(node instanceof Scalar)) return undefined;
+  if (node.shape !== 'scalar') return undefined;
   const { text, tag } = node;
   if (tag === 'int' ? !/^[-+]?\d+$/.test(text) : tag === 'float' && !Number.isFinite(floatOf(text))) {
     throw new NodeError(`the field ${path} of the var ${name} is not a decimal number`, node);
@@ -99,8 +99,8 @@ export function expandVariables(
     return expand(item);
   };
   const expandField = (field: Node): Node => {
-    if (field instanceof Scalar) return expand(field);
-    if (!(field instanceof Mapping)) return field.map(expandItem);
+    if (field.shape === 'scalar') return expand(field);
+    if (field.shape !== 'mapping') return field.map(expandItem);
     const typed = field.bareKeys?.find((key) => tagOf(key) !== 'str');
     if (typed !== undefined) throw new NodeError(`the key ${typed} is not a string`, field);
     return field.map(expand);
