@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { KubeloomError } from 'kubeloom';
-import { kustomize, ManifestPool } from 'kubeloom/manifests';
+import { kustomize, ManifestPool, readYaml } from 'kubeloom/manifests';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { runProgram } from '../../support/cli.ts';
 import { configMap, tempTree } from '../../support/tree.ts';
@@ -33,6 +33,14 @@ test('builds in the pool give what the function gives, as objects and as YAML', 
     9007199254740993n,
     true,
   ]);
+});
+
+test('a large output arrives whole, in memory of its own size', async () => {
+  const options = overlay('x-');
+  options.files['cm.yaml'] += `list:\n${'- é and more\n'.repeat(40_000)}long: ${'x'.repeat(100_000)}\n`;
+  const bytes = await newPool(1).kustomize('/app', { ...options, output: 'bytes' });
+  expect(readYaml(bytes)[0].value).toEqual((await kustomize('/app', options))[0]);
+  expect(bytes.buffer.byteLength).toBe(bytes.length);
 });
 
 test('errors keep their class and code, and warnings arrive', async () => {
