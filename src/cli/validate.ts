@@ -13,21 +13,17 @@ import { runRounds, type Runner, type Settings } from './validate/rounds.ts';
 const THREAD_WEIGHT = 4 * 2 ** 20;
 
 async function checkSchemas(work: Work[], settings: Settings, client?: KubeClient): Promise<InputResult[]> {
-  const here: Runner = async (job) => {
-    // Lets the other threads' answers in, and their next jobs out.
-    await new Promise(setImmediate);
-    // A string cut from a file keeps the whole file in memory, and a copy does not.
-    return structuredClone(await runInputJob(job, client));
-  };
   const worthwhile = Math.floor(work.reduce((sum, { weight }) => sum + weight, 0) / THREAD_WEIGHT);
-  const others =
-    worthwhile > 1 ? Math.min(worthwhile, (await import('../main/pool/size.ts')).defaultPoolSize()) - 1 : 0;
-  if (others === 0) {
+  const workers = worthwhile > 1 ? Math.min(worthwhile, (await import('../main/pool/size.ts')).defaultPoolSize()) : 1;
+  if (workers === 1) {
     keepOnceLocal();
-    return runRounds(work, settings, [here]);
+    // A string cut from a file keeps the whole file in memory, and a copy does not.
+    return runRounds(work, settings, { concurrency: 1, run: (job) => runInputJob(job, client).then(structuredClone) });
   }
-  const threads = (await import('./validate/threads.ts')).startThreads(others, client);
-  return runRounds(work, settings, [here, ...threads.runners]).finally(() => threads.close());
+  const threads = await import('../main/pool/manifest-pool.ts');
+  const pool = new threads.ManifestPool({ workers });
+  const runner: Runner = { concurrency: workers + 1, run: (job) => pool[threads.validateInputs](job, client) };
+  return runRounds(work, settings, runner).finally(() => pool.close());
 }
 
 async function checkWithCluster(

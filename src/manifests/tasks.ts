@@ -3,6 +3,7 @@ import type { MessagePort } from 'node:worker_threads';
 import type { ErrorData } from '../shared/error-data.ts';
 import type { KustomizeOptions } from './kustomize/options.ts';
 import type { RawReader } from './schema/validation/cluster-schemas.ts';
+import type { InputJob } from './schema/validation/input-job.ts';
 import type { ValidationJob } from './schema/validation/validate.ts';
 
 /** Stands in for a callback in the caller's options: the call is made on the caller's thread when the task ends. */
@@ -24,6 +25,8 @@ export const TASKS = {
     }),
   validate: async ({ job, port }: { job: ValidationJob; port?: MessagePort }): Promise<unknown> =>
     (await import('./schema/validation/validation-job.ts')).runJob(job, await clientAt(port)),
+  validateInputs: async ({ job, port }: { job: InputJob; port?: MessagePort }): Promise<unknown> =>
+    (await import('./schema/validation/input-job.ts')).runInputJob(job, await clientAt(port)),
 };
 
 export type TaskName = keyof typeof TASKS;

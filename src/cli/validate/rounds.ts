@@ -5,7 +5,11 @@ import type { Work } from './inputs.ts';
 
 export type Settings = Pick<InputJob, 'crds' | 'allowMissingSchemas'>;
 
-export type Runner = (job: InputJob) => Promise<InputResult[]>;
+export interface Runner {
+  /** How many jobs may be under way at once. */
+  concurrency: number;
+  run(job: InputJob): Promise<InputResult[]>;
+}
 
 /** Small files travel together, so that a job is worth its messages. */
 const JOB_WEIGHT = 256 * 2 ** 10;
@@ -18,8 +22,8 @@ function* batches(work: Work[], indexes: number[]): Generator<number[]> {
   }
 }
 
-/** Gives a result for each piece of work. Each runner has one job under way at a time. */
-export async function runRounds(work: Work[], settings: Settings, runners: Runner[]): Promise<InputResult[]> {
+/** Gives a result for each piece of work. */
+export async function runRounds(work: Work[], settings: Settings, runner: Runner): Promise<InputResult[]> {
   const results: InputResult[] = [];
   const definitions = new Map<string, Definition>();
 
@@ -32,15 +36,15 @@ export async function runRounds(work: Work[], settings: Settings, runners: Runne
   };
   const run = async (indexes: number[]): Promise<void> => {
     const queue = batches(work, indexes);
-    const drain = async (runner: Runner): Promise<void> => {
+    const drain = async (): Promise<void> => {
       for (const batch of queue) {
         const inputs = batch.map((index) => work[index].input);
         // A job must not see the definitions that others add while it runs.
-        const answers = await runner({ ...settings, definitions: new Map(definitions), inputs });
+        const answers = await runner.run({ ...settings, definitions: new Map(definitions), inputs });
         for (const [position, index] of batch.entries()) record(index, answers[position]);
       }
     };
-    await Promise.all(runners.map(drain));
+    await Promise.all(Array.from({ length: runner.concurrency }, drain));
   };
   const isOutdated = ({ borrowed, findings, known }: InputResult): boolean =>
     [...borrowed].some(([key, index]) => definitions.get(key)?.index !== index) ||

@@ -4,6 +4,7 @@ import { ConfigError, KubeloomError, messageOf } from '../../api/errors.ts';
 import type { Unstructured } from '../../api/object.ts';
 import type { KustomizeOptions } from '../../manifests/kustomize/options.ts';
 import type { RawReader } from '../../manifests/schema/validation/cluster-schemas.ts';
+import type { InputJob, InputResult } from '../../manifests/schema/validation/input-job.ts';
 import { toJob, type ValidateOptions, type ValidationResult } from '../../manifests/schema/validation/validate.ts';
 import type { TaskInput, TaskName, TaskOutcome } from '../../manifests/tasks.ts';
 import { fromErrorData } from '../../shared/error-data.ts';
@@ -19,6 +20,9 @@ export interface TaskOptions {
   /** Gives up on the task. If it has started, its thread is ended and replaced. */
   signal?: AbortSignal;
 }
+
+/** The key of the method that `kubeloom validate` uses, which is no part of the public API. */
+export const validateInputs = Symbol('validateInputs');
 
 /** Runs builds and validations in parallel, with no operator or cluster. Threads start when needed, and idle ones let the process exit. */
 export class ManifestPool {
@@ -58,6 +62,10 @@ export class ManifestPool {
       {},
       options.cluster,
     ) as Promise<ValidationResult>;
+  }
+
+  [validateInputs](job: InputJob, client?: RawReader): Promise<InputResult[]> {
+    return this.#submit('validateInputs', { job }, undefined, {}, client) as Promise<InputResult[]>;
   }
 
   /** Waits for the tasks that have been submitted, then ends the threads. */
