@@ -1,5 +1,5 @@
 // Writes the package's JavaScript. It is bundled because every worker and every command pays for each file it loads.
-import { copyFileSync, readdirSync, rmSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { build, buildSync } from 'esbuild';
 
@@ -22,14 +22,20 @@ const common = {
 
 // Importing one of Node's own modules runs all its lazy getters, on every thread: node:http alone loads fetch and
 // WebSocket. Fetching it instead loads only what is used.
+const BUILTIN_IMPORT = /^import \{([^}]*)\} from '(node:[\w/]+)';$/gm;
+const fetchBuiltin = (_, names, builtin) =>
+  [...names.matchAll(/(?<=^|,)\s*(\w+)(?: as (\w+))?\s*(?=,|$)/g)]
+    .map(
+      ([, name, local = name]) =>
+        `const ${local} = /* @__PURE__ */ (() => process.getBuiltinModule('${builtin}').${name})();`,
+    )
+    .join('');
 const lazyBuiltins = {
   name: 'lazy-builtins',
   setup(builder) {
-    builder.onResolve({ filter: /^node:(crypto|fs|http|https|net|tls|util)$/ }, ({ path, kind }) =>
-      kind === 'import-statement' ? { path, namespace: 'builtin' } : undefined,
-    );
-    builder.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule('${path}');`,
+    builder.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace(BUILTIN_IMPORT, fetchBuiltin),
+      loader: 'ts',
     }));
   },
 };

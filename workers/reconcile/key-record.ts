@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import type { Kind } from '../../src/api/kind.ts';
 import { stringifyJson } from '../../src/client/json.ts';
 import { kindId, lostKinds } from '../../src/shared/pool-messages.ts';
@@ -21,7 +20,8 @@ export type Applied = [uid: string, sent: string, version: string, stored: strin
 type Serialised = [[string, [string, PendingWrite][]][], [string, string][], [string, Applied][], string | null];
 
 /** 132 bits. Bodies may be Secrets, and only this is kept of them. */
-export const digest = (value: unknown): string => hash('sha256', stringifyJson(value), 'base64').slice(0, 22);
+export const digest = (value: unknown): string =>
+  process.getBuiltinModule('node:crypto').hash('sha256', stringifyJson(value), 'base64').slice(0, 22);
 
 /** What one run of a key hands to the next. The main thread carries it as a string, so any worker can go on. */
 export class KeyRecord {

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { Span } from '@opentelemetry/api';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../src/api/client.ts';
@@ -83,7 +82,7 @@ export class Run {
   get log(): Logger {
     return (this.#log ??= this.controller.log.child({
       key: this.key,
-      reconcileId: randomUUID(),
+      reconcileId: crypto.randomUUID(),
       traceId: this.#span?.spanContext().traceId,
     }));
   }

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeClient } from '../../api/client.ts';
@@ -132,6 +131,7 @@ export class Webhooks {
 /** Files are read anew and not watched, because the kubelet replaces them by swapping a link above them. */
 async function readFolder(folder: string): Promise<KeyPair> {
   try {
+    const { readFile } = await import('node:fs/promises');
     const [cert, key] = await Promise.all(['tls.crt', 'tls.key'].map((file) => readFile(join(folder, file), 'utf8')));
     checkKeyPair({ cert, key });
     return { cert, key };
