@@ -8,10 +8,14 @@ import type { Endpoint } from './connection.ts';
 const CONNECT_TIMEOUT_MS = 10_000;
 /** Silence after which TCP starts to probe, so that a peer which has vanished is noticed. */
 const KEEP_ALIVE_MS = 15_000;
-const READ_BUFFER_BYTES = 64 * 1024;
+/** The largest TLS record. */
+const READ_BUFFER_BYTES = 16 * 1024;
 const DEFAULT_PORTS: Readonly<Record<string, number>> = { 'http:': 80, 'https:': 443, 'socks5:': 1080 };
 
-/** Gives a socket that is connected and, for https, verified. */
+/**
+ * Gives a socket that is connected and, for https, verified. Such a one emits `bytes` with a buffer and a length, where
+ * others emit `data`. The buffer is used again after the call.
+ */
 export type Dial = (signal: AbortSignal) => Promise<Socket>;
 
 interface Address {
@@ -33,9 +37,9 @@ export function dialer({ server, proxy, ca, cert, key, serverName, insecure }: E
   async function connect(attempt: Attempt): Promise<Socket> {
     const tunnelled = proxy === undefined ? undefined : await tunnel(attempt, new URL(proxy), url);
     if (!secureContext) return tunnelled ?? attempt.plain(addressOf(url));
-    // Node would allocate for each TLS record. The HTTP parser copies what it passes on, so one buffer serves all.
+    // Node would allocate for each TLS record.
     const callback = (length: number): boolean => {
-      if (!socket.emit('data', buffer.subarray(0, length))) socket.destroy();
+      if (!socket.emit('bytes', buffer, length)) socket.destroy();
       return true;
     };
     const options = { secureContext, rejectUnauthorized: !insecure, socket: tunnelled, onread: { buffer, callback } };

@@ -1,11 +1,13 @@
 import { type Duration, MAX_TIMER_MS, toMilliseconds } from '../api/duration.ts';
 import { ApiError, KubeloomError } from '../api/errors.ts';
 import type { SharedRateLimit } from '../shared/rate-limit.ts';
+import type { ByteBuffer } from './byte-buffer.ts';
 import { Call, type Canceller } from './call.ts';
 import { type Connection, type ConnectionSource, isFresh, isSameConnection } from './connection.ts';
 import { Exchange, type ExchangeHooks, isSuccess } from './exchange.ts';
 import { Link } from './link.ts';
 import { toApiError } from './status.ts';
+import type { BytesHandler } from './unchunker.ts';
 import { warningText } from './warnings.ts';
 
 export interface TransportOptions {
@@ -35,6 +37,8 @@ export interface Request extends Target {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   body?: string | Buffer;
   contentType?: string;
+  /** Takes the answer, which is then valid only until its next use. */
+  into?: ByteBuffer;
   /** Cancels the request as `signal` does. */
   scopeSignal?: Canceller;
   /** Covers all tries, from the end of the first wait for the rate limit. */
@@ -107,7 +111,7 @@ export class Transport {
   }
 
   /** A GET whose body goes to `onChunk` as it arrives. It is tried again only with renewed credentials. */
-  async stream(stream: StreamRequest, onChunk: (chunk: Buffer) => void): Promise<void> {
+  async stream(stream: StreamRequest, onChunk: BytesHandler): Promise<void> {
     const { path, query, accept } = stream;
     const request: Request = { method: 'GET', path, query, accept };
     const idleTimeout = toMilliseconds(stream.idleTimeout ?? Infinity, 'idleTimeout');
@@ -124,9 +128,9 @@ export class Transport {
         silentChecks = 0;
         stream.onOpen?.();
       },
-      onChunk: (chunk) => {
+      onChunk: (bytes, start, end) => {
         silentChecks = 0;
-        onChunk(chunk);
+        onChunk(bytes, start, end);
       },
     };
     try {

@@ -8,7 +8,7 @@ import { formatKey, type KubeObject, type ObjectKey, type ObjectRef, parseKey, t
 import { compareVersions } from '../api/resource-version.ts';
 import { fieldMatcher, labelMatcher, requiredLabels } from '../api/selector.ts';
 import type { Heap } from './heap.ts';
-import { indexTerm, labelTerm, namespaceTerm, ownerTerm, type StoreQuery, StoreReader } from './store.ts';
+import { indexTerm, labelTerm, namespaceTerm, ownerTerm, type Part, type StoreQuery, StoreReader } from './store.ts';
 
 /** Where a declaration's objects are. */
 export interface StoreAddress {
@@ -82,12 +82,15 @@ export function parseAs(kind: Kind<unknown>, json: string, parse: (json: string)
 
 /** One thread's reads of the stores that one controller declares. A kind that is declared twice reads as their union. */
 export class ControllerCache {
+  /** Each kind that has a store, once. */
+  readonly kinds: Kind<unknown>[] = [];
   readonly #definition: ControllerDefinition;
   readonly #heap: Heap;
   readonly #parse: (json: string) => unknown;
   readonly #host: CacheHost;
   readonly #askedForLabels = new Set<DeclaredStore>();
-  readonly #stores: DeclaredStore[] = [];
+  /** By kind, in the order of `kinds`. */
+  readonly #stores: (readonly DeclaredStore[])[] = [];
 
   constructor(definition: ControllerDefinition, heap: Heap, parse: (json: string) => unknown, host: CacheHost) {
     this.#definition = definition;
@@ -100,23 +103,18 @@ export class ControllerCache {
     const [hasLabels, hasFields] = [labelMatcher(declaration.labels ?? ''), fieldMatcher(declaration.fields ?? '')];
     const selects = (object: KubeObject): boolean => hasLabels(object.metadata.labels) && hasFields(object);
     const store = { declaration, root, reader: new StoreReader(this.#heap, root), indexes, selects };
-    this.#stores.push(store);
+    const known = this.storesOf(declaration.kind);
+    const at = known.length > 0 ? this.#stores.indexOf(known) : this.kinds.push(declaration.kind) - 1;
+    this.#stores[at] = [...known, store].sort((a, b) => omissions(a) - omissions(b));
     return store;
   }
 
   /** Empty for a kind that is not declared. Stores that hold more of each object come first. */
-  storesOf(kind: Kind<unknown>): DeclaredStore[] {
-    const stores = this.#stores.filter(({ declaration }) => sameKind(declaration.kind, kind));
-    return stores.length < 2 ? stores : stores.sort((a, b) => omissions(a) - omissions(b));
+  storesOf(kind: Kind<unknown>): readonly DeclaredStore[] {
+    return this.#stores.find(([{ declaration }]) => sameKind(declaration.kind, kind)) ?? [];
   }
 
-  /** Each kind that has a store, once. */
-  get kinds(): Kind<unknown>[] {
-    const kinds = this.#stores.map(({ declaration }) => declaration.kind);
-    return kinds.filter((kind, at) => kinds.findIndex((other) => sameKind(kind, other)) === at);
-  }
-
-  declared(kind: Kind<unknown>): DeclaredStore[] {
+  declared(kind: Kind<unknown>): readonly DeclaredStore[] {
     const stores = this.storesOf(kind);
     if (stores.length > 0) return stores;
     throw new ConfigError(
@@ -133,8 +131,8 @@ export class ControllerCache {
     throw new ConfigError(`${stores[0].declaration.kind.kind} '${name}' is namespaced, so give its namespace too`);
   }
 
-  read({ declaration, reader }: DeclaredStore, key: string): KubeObject | undefined {
-    const json = reader.get(key);
+  read({ declaration, reader }: DeclaredStore, key: string, part?: Part): KubeObject | undefined {
+    const json = reader.get(key, part);
     return json === undefined ? undefined : parseAs(declaration.kind, json, this.#parse);
   }
 

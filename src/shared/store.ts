@@ -22,6 +22,9 @@ export const ownerTerm = (uid: string): string => `o${uid}`;
 export const labelTerm = (key: string, value: string): string => `l${key}=${value}`;
 export const indexTerm = (index: number, value: string): string => `${index}:${value}`;
 
+/** How much of an object to read. Its status comes with its uid and resourceVersion. */
+export type Part = 'whole' | 'status';
+
 export interface StoreQuery {
   /** Without one, every object is a candidate. */
   term?: string;
@@ -59,12 +62,16 @@ export class StoreReader {
   }
 
   /** The object's JSON. */
-  get(key: string): string | undefined {
+  get(key: string, part: Part = 'whole'): string | undefined {
     this.#heap.enter();
-    const record = this.#valueOf(OBJECTS, key);
-    const json = record === 0 ? undefined : new StoredObject(this.#heap, record).json;
-    this.#heap.leave();
-    return json;
+    try {
+      const record = this.#valueOf(OBJECTS, key);
+      if (record === 0) return undefined;
+      const object = new StoredObject(this.#heap, record);
+      return part === 'whole' ? object.json : object.statusJson;
+    } finally {
+      this.#heap.leave();
+    }
   }
 
   /** Undefined unless this namespace is watched and has been listed in full. */

@@ -1,5 +1,6 @@
 import { formatKey, type OwnerReference } from '../api/object.ts';
 import type { Heap } from './heap.ts';
+import { JsonCursor } from './json-cursor.ts';
 
 /** The members of `metadata` that can be read without parsing the object. */
 export const FIELDS = [
@@ -28,6 +29,7 @@ export const SPANS: number = 1;
 export const JSON_START: number = SPANS + FIELDS.length * 2;
 
 const NO_OWNERS: readonly OwnerReference[] = [];
+const STATUS = ['status'];
 
 /** One immutable version of an object in the heap. Valid only while its address is. */
 export class StoredObject {
@@ -44,6 +46,19 @@ export class StoredObject {
 
   get json(): string {
     return this.#slice(0, this.#heap.words[this.address]);
+  }
+
+  /** The JSON of an object with no more than this one's uid, resourceVersion and status. */
+  get statusJson(): string {
+    const base = (this.address + JSON_START) * 4;
+    // A view of its own, because Buffer's searches do not reach past 2 GiB.
+    const bytes = this.#heap.bytes.subarray(base, base + this.#heap.words[this.address]);
+    const cursor = new JsonCursor(bytes, 0, bytes.length);
+    const metadata = JSON.stringify({ uid: this.string(UID), resourceVersion: this.string(RESOURCE_VERSION) });
+    if (!cursor.seek(STATUS)) return `{"metadata":${metadata}}`;
+    const start = cursor.at;
+    cursor.skipValue();
+    return `{"metadata":${metadata},"status":${this.#slice(start, cursor.at)}}`;
   }
 
   get key(): string {

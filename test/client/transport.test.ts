@@ -19,7 +19,7 @@ function watch(onChunk = (_chunk) => {}, options = {}) {
     const onOpen = () => resolve({ ended });
     const streaming = transport.stream(
       { path, query: { watch: true, resourceVersion: 0 }, onOpen, ...options },
-      onChunk,
+      (bytes, start, end) => onChunk(bytes.subarray(start, end)),
     );
     const ended = streaming.catch((error) => (reject(error), error));
   });

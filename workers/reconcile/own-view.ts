@@ -17,7 +17,7 @@ import {
 } from '../../src/shared/controller-cache.ts';
 import { monotonicNow } from '../../src/shared/gate.ts';
 import { kindId } from '../../src/shared/pool-messages.ts';
-import { ABSENT } from '../../src/shared/store.ts';
+import { ABSENT, type Part } from '../../src/shared/store.ts';
 import type { PendingWrite } from './key-record.ts';
 import type { Run } from './run.ts';
 
@@ -56,14 +56,14 @@ export class OwnView {
     }
   }
 
-  /** The run's own object, unless it has left the controller's selector. */
-  async primary(): Promise<KubeObject | undefined> {
+  /** The run's own object, unless it has left the controller's selector. It may hold more than `part`. */
+  async primary(part?: Part): Promise<KubeObject | undefined> {
     const { controller, objectKey, key } = this.#run;
     const { cache, primary } = controller;
     const { kind } = primary.declaration;
-    if (primary.reader.version(objectKey.namespace ?? '') === undefined) return cache.read(primary, key);
+    if (primary.reader.version(objectKey.namespace ?? '') === undefined) return cache.read(primary, key, part);
     const own = await this.#ownVersion(cache.declared(kind), objectKey);
-    if (!own) return cache.read(primary, key);
+    if (!own) return cache.read(primary, key, part);
     return own.object && primary.selects(own.object) ? this.shaped(primary, own.object) : undefined;
   }
 

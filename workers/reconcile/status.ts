@@ -51,7 +51,7 @@ export class PendingStatus {
     const { view, record, controller, objectKey } = this.#run;
     const { declaration } = controller.primary;
     const whole = isWhole(declaration);
-    const cached = await view.primary();
+    const cached = await view.primary('status');
     // What was asked for, and what the server made of it.
     const outcomeOn = (object: KubeObject): string => {
       const asked = [[...this.#fields], [...this.#conditions], this.#subject.generation];

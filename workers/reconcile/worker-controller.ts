@@ -60,7 +60,7 @@ export class WorkerController {
   }
 
   /** The stores of a kind. With `.ownsAny()`, the first use of a kind starts its informer. */
-  async storesOf(kind: Kind<unknown>, toOwn: boolean = false): Promise<DeclaredStore[]> {
+  async storesOf(kind: Kind<unknown>, toOwn: boolean = false): Promise<readonly DeclaredStore[]> {
     const { name, ownsAny } = this.definition;
     const suits = ({ declaration }: DeclaredStore): boolean => !toOwn || declaration.role === 'owns';
     const missing = (): boolean => !this.cache.storesOf(kind).some(suits);

@@ -44,8 +44,8 @@ export class LeaseApi {
     let partial = '';
     return this.#transport.stream(
       { path: this.#path, query: { watch: true, resourceVersion }, ...options },
-      (chunk) => {
-        const lines = (partial + decoder.write(chunk)).split('\n');
+      (bytes, start, end) => {
+        const lines = (partial + decoder.write(bytes.subarray(start, end))).split('\n');
         partial = lines.pop()!;
         for (const line of lines) {
           const { type, object } = JSON.parse(line) as WatchEvent;

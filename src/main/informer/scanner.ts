@@ -1,6 +1,6 @@
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { FIELDS, JSON_START, NAME, OWNERS, RESOURCE_VERSION, SPANS, StoredObject } from '../../shared/stored-object.ts';
-import { JsonCursor, malformed, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from './json-cursor.ts';
+import { JsonCursor, malformed, OPEN_ARRAY, OPEN_OBJECT, QUOTE } from '../../shared/json-cursor.ts';
 
 const METADATA = ['metadata'];
 const MEMBERS = [...FIELDS, 'managedFields'];
@@ -11,7 +11,6 @@ const NULL = 0x6e;
 export class Scanner {
   readonly #heap: HeapWriter;
   readonly #keepManagedFields: boolean;
-  readonly #cursor = new JsonCursor();
   readonly #spans = new Int32Array(FIELDS.length * 2);
 
   constructor(heap: HeapWriter, keepManagedFields: boolean) {
@@ -21,14 +20,8 @@ export class Scanner {
 
   /** The caller publishes or frees the result. */
   scan(bytes: Buffer, start: number, end: number): StoredObject {
-    const cursor = this.#cursor;
-    cursor.reset(bytes, start, end);
-    cursor.expect(OPEN_OBJECT);
-    for (;;) {
-      if (!cursor.nextMember()) throw malformed('an object has no metadata');
-      if (cursor.keyIn(METADATA) === 0) break;
-      cursor.skipValue();
-    }
+    const cursor = new JsonCursor(bytes, start, end);
+    if (!cursor.seek(METADATA)) throw malformed('an object has no metadata');
     cursor.expect(OPEN_OBJECT);
 
     const spans = this.#spans;
@@ -60,20 +53,16 @@ export class Scanner {
       previousEnd = cursor.at;
     }
     if (spans[NAME * 2 + 1] - spans[NAME * 2] <= 2) throw malformed('an object has no name');
-    return this.#store(bytes.subarray(start, cutStart), bytes.subarray(cutEnd, end));
-  }
 
-  #store(head: Buffer, tail: Buffer): StoredObject {
     const heap = this.#heap;
-    const length = head.length + tail.length;
+    const length = end - start - (cutEnd - cutStart);
     const record = heap.allocate(JSON_START + ((length + 3) >>> 2));
-    const { words, bytes } = heap;
+    const { words } = heap;
     words[record] = length;
-    for (let i = 0; i < this.#spans.length; i++) words[record + SPANS + i] = this.#spans[i];
-    // `fill` is a memcpy. On Node 20, `copy` and `set` move unaligned shared memory a byte at a time.
+    for (let i = 0; i < spans.length; i++) words[record + SPANS + i] = spans[i];
     const at = (record + JSON_START) * 4;
-    bytes.fill(head, at, at + head.length);
-    if (tail.length > 0) bytes.fill(tail, at + head.length, at + length);
+    bytes.copy(heap.bytes, at, start, cutStart);
+    bytes.copy(heap.bytes, at + cutStart - start, cutEnd, end);
     return new StoredObject(heap, record);
   }
 }

@@ -1,5 +1,6 @@
 // How watch streams and list pages frame their objects.
-import { CLOSE_ARRAY, CLOSE_OBJECT, JsonCursor, malformed, OPEN_ARRAY, OPEN_OBJECT } from './json-cursor.ts';
+import { ByteBuffer } from '../../client/byte-buffer.ts';
+import { CLOSE_ARRAY, CLOSE_OBJECT, JsonCursor, malformed, OPEN_ARRAY, OPEN_OBJECT } from '../../shared/json-cursor.ts';
 
 const EVENT_TYPES = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR'] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
@@ -17,53 +18,44 @@ const MAX_EVENT_BYTES = 64 * 2 ** 20;
 export class EventSplitter {
   readonly #onEvent: EventHandler;
   readonly #onMalformed: (error: unknown) => void;
-  readonly #cursor = new JsonCursor();
-  #partial: Buffer = Buffer.alloc(0);
-  #partialLength = 0;
+  readonly #partial = new ByteBuffer();
 
   constructor(onEvent: EventHandler, onMalformed: (error: unknown) => void) {
     this.#onEvent = onEvent;
     this.#onMalformed = onMalformed;
   }
 
-  push(chunk: Buffer): void {
-    for (let start = 0; start < chunk.length;) {
-      const end = chunk.indexOf(NEWLINE, start);
-      if (end < 0) return this.#keep(chunk, start, chunk.length);
-      if (this.#partialLength === 0) {
-        this.#line(chunk, start, end);
+  push(bytes: Buffer, start: number, end: number): void {
+    const partial = this.#partial;
+    while (start < end) {
+      const newline = bytes.indexOf(NEWLINE, start);
+      if (newline < 0 || newline >= end) return this.#keep(bytes, start, end);
+      if (partial.length === 0) {
+        this.#line(bytes, start, newline);
       } else {
-        this.#keep(chunk, start, end);
-        const length = this.#partialLength;
-        this.#partialLength = 0;
-        this.#line(this.#partial, 0, length);
+        this.#keep(bytes, start, newline);
+        const { length } = partial;
+        partial.clear();
+        this.#line(partial.bytes, 0, length);
       }
-      start = end + 1;
+      start = newline + 1;
     }
   }
 
-  #keep(chunk: Buffer, start: number, end: number): void {
-    const length = this.#partialLength + end - start;
-    if (length > MAX_EVENT_BYTES) throw malformed('an event is longer than 64 MiB');
-    if (length > this.#partial.length) {
-      const grown = Buffer.allocUnsafeSlow(length * 2);
-      this.#partial.copy(grown, 0, 0, this.#partialLength);
-      this.#partial = grown;
-    }
-    chunk.copy(this.#partial, this.#partialLength, start, end);
-    this.#partialLength = length;
+  #keep(bytes: Buffer, start: number, end: number): void {
+    if (this.#partial.length + end - start > MAX_EVENT_BYTES) throw malformed('an event is longer than 64 MiB');
+    this.#partial.append(bytes, start, end);
   }
 
   #line(bytes: Buffer, start: number, end: number): void {
     while (end > start && bytes[end - 1] <= 0x20) end--;
     if (end === start) return;
-    const cursor = this.#cursor;
+    const cursor = new JsonCursor(bytes, start, end);
     let type = -1;
     let objectStart = 0;
     let objectEnd = 0;
     try {
       if (bytes[end - 1] !== CLOSE_OBJECT) throw malformed('an event is incomplete');
-      cursor.reset(bytes, start, end);
       cursor.expect(OPEN_OBJECT);
       while ((type < 0 || objectEnd === 0) && cursor.nextMember()) {
         const key = cursor.keyIn(EVENT_KEYS);
@@ -93,9 +85,8 @@ export interface ListMeta {
 
 /** Yields where each item of a list page starts and ends, and returns the page's metadata. */
 export function* splitPage(page: Buffer): Generator<[start: number, end: number], ListMeta> {
-  const cursor = new JsonCursor();
+  const cursor = new JsonCursor(page, 0, page.length);
   let metadata: ListMeta | undefined;
-  cursor.reset(page, 0, page.length);
   cursor.expect(OPEN_OBJECT);
   while (cursor.nextMember()) {
     const key = cursor.keyIn(LIST_KEYS);

@@ -1,15 +1,31 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { JsonCursor } from '../../../src/shared/json-cursor.ts';
 import { Scanner } from '../../../src/main/informer/scanner.ts';
 import { EventSplitter, splitPage } from '../../../src/main/informer/wire.ts';
 import { HeapWriter } from '../../../src/shared/heap-writer.ts';
 import { FIELDS } from '../../../src/shared/stored-object.ts';
 
 const heap = new HeapWriter(2 ** 26, 0);
+const JUNK = Buffer.from('],"a\n[');
 const LOOK_ALIKES = [...FIELDS, 'metadata', 'managedFields', 'object', 'type', 'items', 'names', 'Name', ''];
 const text = fc.oneof(
   fc.string({ unit: 'grapheme', maxLength: 8 }),
-  fc.constantFrom('"', '\\', '\\"', '\n', '}', '"metadata":{"name":"x"}', '],', ...LOOK_ALIKES),
+  fc.constantFrom(
+    '"',
+    '\\',
+    '\\"',
+    '\n',
+    '}',
+    '"metadata":{"name":"x"}',
+    '],',
+    '[',
+    ']',
+    ']},{',
+    '],"a',
+    '[]',
+    ...LOOK_ALIKES,
+  ),
 );
 const { value } = fc.letrec((tie) => ({
   value: fc.oneof(
@@ -90,9 +106,11 @@ test('a watch stream gives what JSON.parse gives, wherever its chunks end', () =
         (error) => expect.fail(String(error)),
       );
       for (let at = 0; at < stream.length;) {
-        const chunk = Buffer.from(stream.subarray(at, (at += 1 + (dice.next().value % most))));
-        splitter.push(chunk);
-        chunk.fill(0);
+        const chunk = stream.subarray(at, (at += 1 + (dice.next().value % most)));
+        // Around the chunk lie bytes that mean nothing.
+        const padded = Buffer.concat([JUNK, chunk, JUNK]);
+        splitter.push(padded, JUNK.length, JUNK.length + chunk.length);
+        padded.fill(0);
       }
       expect(left).toEqual([]);
     },
@@ -109,6 +127,26 @@ test('a list page gives what JSON.parse gives', () => {
     expect(split.next()).toEqual({ done: true, value: metadata });
   });
   fc.assert(property, { seed: 3, numRuns: 200 });
+});
+
+test('a value is skipped whole, whatever brackets its strings hold', () => {
+  const tricky = fc.string({ unit: fc.constantFrom(...'[]{},"\\a:'.split('')), maxLength: 4 });
+  const { nested } = fc.letrec((tie) => ({
+    nested: fc.oneof(
+      { maxDepth: 4 },
+      fc.oneof(tricky, fc.constant(1)),
+      fc.array(tie('nested'), { maxLength: 3 }),
+      fc.dictionary(tricky, tie('nested'), { maxKeys: 3 }),
+    ),
+  }));
+  const property = fc.property(nested, (value) => {
+    const json = JSON.stringify(value);
+    const bytes = Buffer.from(`${json},"after":[]}`);
+    const cursor = new JsonCursor(bytes, 0, bytes.length);
+    cursor.skipValue();
+    return cursor.at === json.length;
+  });
+  expect(fc.check(property, { seed: 4, numRuns: 20_000 }).counterexample).toBeNull();
 });
 
 test('an object that is cut anywhere in its metadata is refused, without quoting it', () => {
@@ -130,7 +168,8 @@ test.each(['{"type":"ADDED"}', '{"type":"NEW","object":{}}', 'nonsense', '{"type
       (type) => seen.push(type),
       () => seen.push('malformed'),
     );
-    splitter.push(Buffer.from(`${line}\n\r\n{"type":"BOOKMARK","object":{}}\r\n`));
+    const bytes = Buffer.from(`${line}\n\r\n{"type":"BOOKMARK","object":{}}\r\n`);
+    splitter.push(bytes, 0, bytes.length);
     expect(seen).toEqual(['malformed', 'BOOKMARK']);
   },
 );

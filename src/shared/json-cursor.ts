@@ -1,4 +1,4 @@
-import { KubeloomError } from '../../api/errors.ts';
+import { KubeloomError } from '../api/errors.ts';
 
 export const QUOTE: number = 0x22;
 export const COMMA: number = 0x2c;
@@ -16,14 +16,14 @@ export const malformed = (what: string): KubeloomError =>
 
 /** Steps through JSON in bytes without building values. It checks structure only as far as it needs to move on. */
 export class JsonCursor {
-  bytes: Buffer = Buffer.alloc(0);
-  at: number = 0;
-  end: number = 0;
+  readonly bytes: Buffer;
+  readonly end: number;
+  at: number;
   /** Where the current member's key starts, at its quote. */
   keyStart: number = 0;
   #keyEnd = 0;
 
-  reset(bytes: Buffer, start: number, end: number): void {
+  constructor(bytes: Buffer, start: number, end: number) {
     this.bytes = bytes;
     this.at = start;
     this.end = end;
@@ -57,11 +57,16 @@ export class JsonCursor {
     if (!this.nextItem(CLOSE_OBJECT)) return false;
     if (this.bytes[this.at] !== QUOTE) throw malformed('expected a key');
     this.keyStart = this.at;
-    this.skipValue();
-    this.#keyEnd = this.at;
+    this.at = this.#keyEnd = afterString(this.bytes, this.at + 1, this.end);
     this.expect(COLON);
     this.peek();
     return true;
+  }
+
+  /** Enters an object, and moves to the value of its first member with one of these names. False if it has none. */
+  seek(names: readonly string[]): boolean {
+    for (this.expect(OPEN_OBJECT); this.nextMember(); this.skipValue()) if (this.keyIn(names) >= 0) return true;
+    return false;
   }
 
   /** The index of the current key among these ASCII names, or -1. */
@@ -87,13 +92,25 @@ export class JsonCursor {
     const { bytes, end } = this;
     let { at } = this;
     let depth = 0;
+    // The next `]`, and the last `[` before it.
+    let close = -1;
+    let open = -1;
     while (at < end) {
       let byte = bytes[at++];
       if (byte === QUOTE) {
-        while (at < end && (byte = bytes[at]) !== QUOTE) at += byte === BACKSLASH ? 2 : 1;
-        if (++at > end) break;
-      } else if ((byte | 0x20) === OPEN_OBJECT) {
+        at = afterString(bytes, at, end);
+        if (at > end) break;
+      } else if (byte === OPEN_OBJECT) {
         depth++;
+      } else if (byte === OPEN_ARRAY) {
+        // An array with no bracket inside, as managedFields is, can be passed by two native searches.
+        if (at > close) {
+          close = bytes.indexOf(CLOSE_ARRAY, at);
+          if (close < 0 || close >= end) break;
+          open = bytes.lastIndexOf(OPEN_ARRAY, close);
+        }
+        if (at === open + 1 && isOutsideString(bytes, close, end)) at = close + 1;
+        else depth++;
       } else if ((byte | 0x20) === CLOSE_OBJECT) {
         if (--depth < 0) break;
       } else if (depth === 0) {
@@ -130,4 +147,19 @@ export class JsonCursor {
       throw malformed('a value does not parse');
     }
   }
+}
+
+/** `at` is just inside the string. Past `end` if the string is not closed. */
+function afterString(bytes: Buffer, at: number, end: number): number {
+  for (let byte; at < end && (byte = bytes[at]) !== QUOTE;) at += byte === BACKSLASH ? 2 : 1;
+  return at + 1;
+}
+
+/**
+ * Never wrongly true of valid JSON. No letter can follow the quote that closes a string, so a quote with one after it
+ * opens a string, and the punctuation that leads up to it is part of none.
+ */
+function isOutsideString(bytes: Buffer, at: number, end: number): boolean {
+  while (at < end && (bytes[at] === COMMA || (bytes[at] | 0x20) === CLOSE_OBJECT || bytes[at] === OPEN_OBJECT)) at++;
+  return at + 1 < end && bytes[at] === QUOTE && bytes[at + 1] >= 0x61 && bytes[at + 1] <= 0x7a;
 }
