@@ -7,13 +7,17 @@ export type Duration = number | `${number}${'ms' | 's' | 'm' | 'h'}${string}`;
 export const MAX_TIMER_MS: number = 2 ** 31 - 1;
 
 const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
-const PART = /(\d+(?:\.\d+)?)(ms|s|m|h)/gy;
+const DURATION = /^(?:\d+(?:\.\d+)?(?:ms|s|m|h))+$/;
+const UNIT = /(ms|s|m|h)/;
 
 /** `what` names the option in the error. */
 export function toMilliseconds(duration: Duration, what: string): number {
   if (typeof duration === 'number' && duration >= 0) return duration;
-  if (typeof duration === 'string' && duration.length > 0 && duration.replace(PART, '') === '') {
-    return [...duration.matchAll(PART)].reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_MS[unit], 0);
+  if (typeof duration === 'string' && DURATION.test(duration)) {
+    const parts = duration.split(UNIT);
+    let ms = 0;
+    for (let at = 1; at < parts.length; at += 2) ms += Number(parts[at - 1]) * UNIT_MS[parts[at]];
+    return ms;
   }
   throw new ConfigError(`${what} must be milliseconds or a duration such as '30s', not '${String(duration)}'`);
 }

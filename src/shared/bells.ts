@@ -1,6 +1,10 @@
+import { monotonicNow } from './gate.ts';
+
 const LINE = 16;
 const STATE = 0;
 const LOAD = 1;
+/** A double. */
+const NAPPED = 2;
 
 /** Working, starting or dead: in no need of a ring. */
 const AWAKE = 0;
@@ -15,6 +19,7 @@ export class Bells {
   /** The main thread's place. */
   readonly main: number;
   readonly #words: Int32Array;
+  readonly #times: Float64Array;
   #listening = false;
 
   static create(workers: number): Bells {
@@ -24,6 +29,7 @@ export class Bells {
   constructor(buffer: SharedArrayBuffer) {
     this.buffer = buffer;
     this.#words = new Int32Array(buffer);
+    this.#times = new Float64Array(buffer);
     this.main = this.#words.length / LINE - 1;
   }
 
@@ -40,9 +46,16 @@ export class Bells {
   }
 
   /** Blocks the thread until a ring, which is much cheaper to wake from than `sleep`. False if none came in time. */
-  nap(place: number, ms: number, hasWork: () => boolean): boolean {
+  nap(place: number, now: number, ms: number, hasWork: () => boolean): boolean {
     Atomics.store(this.#words, place * LINE + STATE, ASLEEP);
-    return hasWork() || Atomics.wait(this.#words, place * LINE + STATE, ASLEEP, ms) !== 'timed-out';
+    if (hasWork()) return true;
+    const rung = Atomics.wait(this.#words, place * LINE + STATE, ASLEEP, ms) !== 'timed-out';
+    this.#times[(place * LINE + NAPPED) / 2] += monotonicNow() - now;
+    return rung;
+  }
+
+  nappedMs(place: number): number {
+    return this.#times[(place * LINE + NAPPED) / 2];
   }
 
   markAwake(place: number): void {
@@ -64,6 +77,12 @@ export class Bells {
   hangUp(place: number): void {
     this.markAwake(place);
     Atomics.notify(this.#words, place * LINE + STATE);
+  }
+
+  /** Only after the worker's thread has exited. */
+  reset(place: number): void {
+    this.hangUp(place);
+    this.#times[(place * LINE + NAPPED) / 2] = 0;
   }
 
   /**

@@ -2,6 +2,8 @@ import { monotonicNow } from './gate.ts';
 
 /** Keys that may wait in a lane beyond the controller's concurrency. */
 export const MAX_LOOKAHEAD: number = 512;
+/** While tickets are out, the main thread looks at them this often, rung or not. */
+export const WATCHDOG_MS: number = 50;
 
 // The header, a cache line for each word.
 const HEAD = 0;

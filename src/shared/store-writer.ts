@@ -6,7 +6,7 @@ import { createNode, EXTRA, find, insert, MARK, nodesOf, remove, sizeOf, slotOf 
 
 /** How long a walk may hold the main thread before it lets other work run. */
 const SLICE_MS = 4;
-const SLICE_OBJECTS = 1000;
+const SLICE_OBJECTS = 250;
 
 /**
  * The tables of one store. An object's node points to its current record, and is a member of the table of each of

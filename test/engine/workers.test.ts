@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMap, Lease } from 'kubeloom/kinds';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { defaultPoolSize } from '../../src/main/pool/size.ts';
+import { scrape } from '../main/telemetry/scrape.ts';
 import { uniqueName } from '../support/cluster.ts';
 import { eventually, workspace } from '../support/operator.ts';
 import { tempProject, writeFiles } from '../support/project.ts';
@@ -92,6 +94,36 @@ describe('concurrency', () => {
     await widget('w');
     await settle();
     expect(logged('ended')).toHaveLength(2);
+  });
+});
+
+// The default pool cannot grow on one CPU.
+describe.skipIf(defaultPoolSize() < 2)('the default pool', () => {
+  const threads = (logged) => new Set(logged('began').map(({ threadId }) => threadId)).size;
+
+  test('starts with one worker, and adds another when a key waits behind a busy one', async () => {
+    const { widget, line, logged, release, settle, manager } = await unruly(
+      {},
+      { workers: undefined, metrics: { port: 0 } },
+    );
+    expect((await scrape(manager)).kubeloom_workers).toBe(1);
+    await widget('hog', { act: 'block' });
+    await line('began');
+    await widget('w');
+    await line('ended', named('w'));
+    expect(threads(logged)).toBe(2);
+    expect((await scrape(manager)).kubeloom_workers).toBe(2);
+    release();
+    await settle();
+  });
+
+  test('gets more workers after a death, so that one bad key cannot hold up the rest', async () => {
+    const { widget, line, manager } = await unruly({}, { workers: undefined, metrics: { port: 0 } });
+    await widget('poison', { act: 'exit' });
+    await line('A worker died');
+    await widget('w');
+    await line('ended', named('w'));
+    expect((await scrape(manager)).kubeloom_workers).toBe(Math.min(4, defaultPoolSize()));
   });
 });
 

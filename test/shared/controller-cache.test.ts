@@ -3,6 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { defineIndex } from '../../src/api/cache.ts';
 import { controller } from '../../src/api/controller.ts';
 import { formatKey } from '../../src/api/object.ts';
+import { Burst } from '../../src/main/informer/burst.ts';
 import { ObjectCache } from '../../src/main/informer/object-cache.ts';
 import { Partition } from '../../src/main/informer/partition.ts';
 import { ControllerCache, queryMatcher } from '../../src/shared/controller-cache.ts';
@@ -19,7 +20,7 @@ async function things() {
   const objects = new ObjectCache(heap, kind, {}, log);
   objects.indexes.push(byTag);
   objects.store.setNamespaced(true);
-  const partition = new Partition('', objects);
+  const partition = new Partition('', objects, new Burst());
   partition.beginList();
   await partition.endList('1');
 

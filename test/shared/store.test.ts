@@ -4,6 +4,7 @@ import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { defineIndex } from '../../src/api/cache.ts';
+import { Burst } from '../../src/main/informer/burst.ts';
 import { ObjectCache } from '../../src/main/informer/object-cache.ts';
 import { Partition } from '../../src/main/informer/partition.ts';
 import { HeapWriter } from '../../src/shared/heap-writer.ts';
@@ -23,7 +24,7 @@ async function store({ maxBytes = 2 ** 30, readers = 0 } = {}) {
   );
   cache.indexes.push(defineIndex(kind, 'tags', (object: any) => object.tags));
   const changes: string[] = [];
-  const partition = new Partition('', cache);
+  const partition = new Partition('', cache, new Burst());
   let version = 1;
   const wire = (metadata, rest = {}): [Buffer, number, number] => {
     const bytes = Buffer.from(JSON.stringify({ metadata: { uid: 'u', ...metadata }, ...rest }));

@@ -1,7 +1,7 @@
 import { isMainThread } from 'node:worker_threads';
 import { Bells } from '../../src/shared/bells.ts';
 import { monotonicNow } from '../../src/shared/gate.ts';
-import { FINISHED, REPORTED } from '../../src/shared/lane.ts';
+import { FINISHED, REPORTED, WATCHDOG_MS } from '../../src/shared/lane.ts';
 import type { Report } from '../../src/shared/pool-messages.ts';
 import { Run } from './run.ts';
 import type { Thread } from './thread.ts';
@@ -17,6 +17,10 @@ interface Served {
 const SLICE_MS = 10;
 /** While keys come closer together than this, a worker with nothing in flight waits for the next one by blocking. */
 const NAP_MS = 4;
+
+/** Whether a key may be due again before the main thread looks by itself. */
+const isUrgent = ({ result, requeueAfter }: Report): boolean =>
+  result === 'requeue' ? requeueAfter! < 2 * WATCHDOG_MS : result !== 'success';
 
 /**
  * Takes this worker's share of the lanes. It claims one ticket at a time, and the next only when the thread is free
@@ -103,8 +107,9 @@ export class PullLoop {
       let served = this.#nextClaimable();
       if (served === undefined) {
         if (this.#brisk && this.#load === 0 && !isMainThread) {
-          if (monotonicNow() > this.#sliceEnd) return this.#pullSoon();
-          this.#brisk = bells.nap(this.#place, NAP_MS, this.#hasWork);
+          const now = monotonicNow();
+          if (now > this.#sliceEnd) return this.#pullSoon();
+          this.#brisk = bells.nap(this.#place, now, NAP_MS, this.#hasWork);
           continue;
         }
         bells.sleep(this.#place, this.#wake);
@@ -150,7 +155,7 @@ export class PullLoop {
       const wanted = lane.finish(ticket, this.#id, report ? REPORTED : FINISHED, now);
       lane.leaveSeat(seat);
       bells.setLoad(this.#place, --this.#load);
-      if (wanted || (report && report.result !== 'success')) bells.ring(bells.main);
+      if (wanted || (report && isUrgent(report))) bells.ring(bells.main);
       if (now < this.#sliceEnd) return this.#pull();
       // Something else on this thread may hold it for long before it pulls again.
       if (this.#load > 0 && lane.claimable) bells.ringLightest(1);

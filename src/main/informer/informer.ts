@@ -8,6 +8,7 @@ import { type Discovery, type Mapping, resourcePath } from '../../client/discove
 import type { Transport } from '../../client/transport.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
 import { ABSENT } from '../../shared/store.ts';
+import type { Burst } from './burst.ts';
 import type { NamespaceSet } from './namespace-set.ts';
 import { isCacheFull, ObjectCache } from './object-cache.ts';
 import { Reflector, type WatchSettings } from './reflector.ts';
@@ -15,6 +16,7 @@ import { pauseAfter } from './watch-plan.ts';
 
 export interface InformerEnvironment {
   heap: HeapWriter;
+  burst: Burst;
   transport: Transport;
   discovery: Discovery;
   settings: WatchSettings;

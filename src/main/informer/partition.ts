@@ -1,5 +1,6 @@
 import { compareVersions } from '../../api/resource-version.ts';
 import { RESOURCE_VERSION } from '../../shared/stored-object.ts';
+import type { Burst } from './burst.ts';
 import type { ObjectCache } from './object-cache.ts';
 
 /** After this many lists in a row that contradict the store, it is the store that is wrong. */
@@ -14,6 +15,7 @@ const DOUBTS = 2;
 export class Partition {
   readonly #namespace: string;
   readonly #cache: ObjectCache;
+  readonly #burst: Burst;
   /** The newest version that the store has been complete at. */
   #version: string | undefined;
   #published: string | undefined;
@@ -26,9 +28,10 @@ export class Partition {
   #contradicted = false;
   #doubts = 0;
 
-  constructor(namespace: string, cache: ObjectCache) {
+  constructor(namespace: string, cache: ObjectCache, burst: Burst) {
     this.#namespace = namespace;
     this.#cache = cache;
+    this.#burst = burst;
   }
 
   /** Where a watch can resume. Undefined from the start of a list until one succeeds. */
@@ -40,6 +43,8 @@ export class Partition {
     const cache = this.#cache;
     const object = cache.scan(bytes, start, end);
     if (object === undefined) return;
+    // Ahead of what the listeners leave to do, so that a run which the event causes finds its version published.
+    this.#flushSoon();
     const version = object.string(RESOURCE_VERSION);
     const node = cache.store.find(object.key);
     const late = compareVersions(version, this.#version!) <= 0;
@@ -53,7 +58,6 @@ export class Partition {
       cache.discard(object);
     }
     if (!late && version !== '') this.#version = version;
-    this.#flushSoon();
   }
 
   bookmark(version: string): void {
@@ -146,11 +150,11 @@ export class Partition {
     this.#cache.delete(node, type);
   }
 
-  /** Once for each burst of events. The published version may lag behind the objects, which only makes readers wait. */
+  /** The published version may lag behind the objects, which only makes readers wait. */
   #flushSoon(): void {
     if (this.#flushing) return;
     this.#flushing = true;
-    setImmediate(this.#flush);
+    this.#burst.after(this.#flush);
   }
 
   readonly #flush = (): void => {

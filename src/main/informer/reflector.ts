@@ -1,8 +1,10 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus, KubeloomError, type StatusDetails } from '../../api/errors.ts';
 import { compareVersions } from '../../api/resource-version.ts';
+import { ByteBuffer } from '../../client/byte-buffer.ts';
 import type { Transport } from '../../client/transport.ts';
 import { monotonicNow } from '../../shared/gate.ts';
+import type { Burst } from './burst.ts';
 import type { ObjectCache } from './object-cache.ts';
 import { Partition } from './partition.ts';
 import { type Backoff, type StepResult, WatchPlan } from './watch-plan.ts';
@@ -22,6 +24,7 @@ export interface ReflectorOptions {
   transport: Transport;
   settings: WatchSettings;
   cache: ObjectCache;
+  burst: Burst;
   namespace: string;
   path: string;
   selectors: Record<string, string | undefined>;
@@ -72,7 +75,7 @@ export class Reflector {
 
   constructor(options: ReflectorOptions) {
     this.#options = options;
-    this.#partition = new Partition(options.namespace, options.cache);
+    this.#partition = new Partition(options.namespace, options.cache, options.burst);
     this.#plan = new WatchPlan(options.settings.backoff, options.settings.streamingLists, monotonicNow());
   }
 
@@ -162,10 +165,11 @@ export class Reflector {
     const accept = metadataOnly ? METADATA_LIST : undefined;
     let limit = settings.pageSize;
     let meta: ListMeta = {};
+    const into = new ByteBuffer();
     this.#partition.beginList();
     do {
       const query = { ...selectors, limit: String(limit), continue: meta.continue };
-      const page = await transport.request({ method: 'GET', path, query, accept, signal });
+      const page = await transport.request({ method: 'GET', path, query, accept, signal, into });
       this.heardAt = monotonicNow();
       meta = await this.#takePage(page);
       limit = Math.max(1, Math.min(settings.pageSize, Math.floor((limit * PAGE_BYTES) / page.length)));
@@ -198,7 +202,7 @@ export class Reflector {
   }
 
   async #watch(listing: boolean, stepSignal: AbortSignal): Promise<StepResult> {
-    const { transport, path, selectors, metadataOnly, settings, cache } = this.#options;
+    const { transport, path, selectors, metadataOnly, settings, cache, burst } = this.#options;
     const partition = this.#partition;
     const startedAt = monotonicNow();
     const stream = new AbortController();
@@ -256,10 +260,14 @@ export class Reflector {
     stepSignal.addEventListener('abort', abort);
     try {
       const request = { path, query, accept, signal: stream.signal, idleTimeout: settings.idleTimeout, onOpen };
-      await transport.stream(request, (chunk) => {
-        this.heardAt = monotonicNow();
+      await transport.stream(request, (bytes, start, end) => {
+        burst.beginRead((this.heardAt = monotonicNow()));
         if (listing) stall?.refresh();
-        splitter.push(chunk);
+        try {
+          splitter.push(bytes, start, end);
+        } finally {
+          burst.endRead();
+        }
       });
       const onTime = isBrief && monotonicNow() - startedAt > (brief - 1) * 1000;
       return verdict ?? (listing ? 'cannot-stream' : onTime ? 'silent' : 'closed');

@@ -15,6 +15,7 @@ import { RequestCounts } from '../../shared/request-counts.ts';
 import { checkGate } from '../../shared/write-check.ts';
 import type { Credentials } from '../credentials/credentials.ts';
 import type { Coordinator } from '../election/coordinator.ts';
+import { Burst } from '../informer/burst.ts';
 import { InformerRegistry } from '../informer/registry.ts';
 import { inlineHost, threadHost } from '../pool/host.ts';
 import { WorkerPool } from '../pool/worker-pool.ts';
@@ -40,6 +41,7 @@ export interface EngineOptions {
 /** What a running manager's controllers share: the connection, the heap, the informers and the pool. */
 export class Engine implements ControllerEnvironment {
   readonly heap: HeapWriter;
+  readonly burst: Burst = new Burst();
   readonly gate: Gate;
   readonly once: OnceScope;
   readonly registry: InformerRegistry;
@@ -58,7 +60,7 @@ export class Engine implements ControllerEnvironment {
 
   constructor(given: EngineOptions) {
     const { operator, options, settings, credentials, coordinator, api, log, writeLog, fail } = given;
-    const { workers, rateLimit, requestTimeout, logLevel } = settings;
+    const { workers, firstWorkers, rateLimit, requestTimeout, logLevel } = settings;
     const places = Math.max(1, workers);
     const once = createOnceMemory();
     const bells = Bells.create(places);
@@ -81,7 +83,7 @@ export class Engine implements ControllerEnvironment {
     }));
     const discovery = (this.#discovery = new Discovery(transport, this.once));
     this.registry = new InformerRegistry(
-      { heap, transport, discovery, settings: settings.watch, log, fail },
+      { heap, burst: this.burst, transport, discovery, settings: settings.watch, log, fail },
       options.namespaces,
     );
     const threadSettings: ThreadSettings = {
@@ -114,7 +116,8 @@ export class Engine implements ControllerEnvironment {
       createHost: () =>
         workers === 0
           ? inlineHost(operator, this.once)
-          : threadHost(workers, (error) => log.error({ err: error }, 'A worker failed between tasks')),
+          : threadHost(firstWorkers, workers, (error) => log.error({ err: error }, 'A worker failed between tasks')),
+      firstSize: firstWorkers,
       settings: { ...threadSettings, heap: heap.buffer, bells: bells.buffer, gate: this.gate.buffer },
       api: { ...api, connection },
       heap,

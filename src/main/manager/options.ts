@@ -34,7 +34,10 @@ export interface WatchOptions {
 }
 
 export interface ManagerOptions<Config = unknown> extends CredentialsOptions, CoordinatorOptions, TelemetryOptions {
-  /** By default, the CPUs that the container may use. 0 runs reconcilers on the main thread, for a debugger. */
+  /**
+   * By default the pool starts with one, and grows with its load up to the CPUs that the container may use. A number
+   * starts that many at once. 0 runs reconcilers on the main thread, for a debugger.
+   */
   workers?: number;
   /** Data for the controllers' `.setup`. Each worker gets a structured clone. */
   config?: Config;
@@ -59,7 +62,9 @@ export interface ManagerOptions<Config = unknown> extends CredentialsOptions, Co
 
 /** The options that the engine reads itself, checked and with the defaults filled in. */
 export interface ManagerSettings {
+  /** The most that the pool may have, and how many it starts with. */
   workers: number;
+  firstWorkers: number;
   shutdownTimeout: number;
   requestTimeout: number | undefined;
   rateLimit: SharedRateLimit | undefined;
@@ -108,6 +113,7 @@ export function managerSettings(operator: Operator, options: ManagerOptions): Ma
   if (rateLimit) checkOptions('rateLimit', rateLimit, { qps: 'number', burst: 'number' });
   return {
     workers,
+    firstWorkers: options.workers || 1,
     shutdownTimeout: toMilliseconds(options.shutdownTimeout ?? '30s', 'shutdownTimeout'),
     requestTimeout: requestTimeout === undefined ? undefined : toMilliseconds(requestTimeout, 'requestTimeout'),
     rateLimit: rateLimit && SharedRateLimit.create(rateLimit),

@@ -15,6 +15,7 @@ import type { HeapWriter } from '../../shared/heap-writer.ts';
 import type { AbortCause } from '../../shared/lane.ts';
 import { type OnceScope, withOnce } from '../../shared/once.ts';
 import { type ControllerOrigin, kindId, NO_SLOT } from '../../shared/pool-messages.ts';
+import type { Burst } from '../informer/burst.ts';
 import type { Listener } from '../informer/change.ts';
 import type { Informer } from '../informer/informer.ts';
 import type { InformerRegistry, Subscription } from '../informer/registry.ts';
@@ -46,6 +47,7 @@ export interface ControllerEnvironment {
   readonly registry: InformerRegistry;
   readonly pool: WorkerPool;
   readonly heap: HeapWriter;
+  readonly burst: Burst;
   readonly gate: Gate;
   readonly once: OnceScope;
   readonly log: Logger;
@@ -63,7 +65,7 @@ interface Watch extends Need, Subscription {
 
 /** A CRD that was created a moment ago takes this long, at most, to be served. */
 const ESTABLISH_MS = 3000;
-const REPLAY_BACKLOG = 500;
+const REPLAY_BACKLOG = 200;
 const REPLAY_PAUSE_MS = 10;
 
 /** One controller on the main thread. It works on a slot's keys while its caches are synced and the slot is held. */
@@ -145,6 +147,8 @@ export class RunningController {
         stores,
       },
       pump: dispatcher.pump,
+      pending: () => dispatcher.pending,
+      starved: () => dispatcher.lane.claimable,
       onReport: (report) => dispatcher.onReport(report),
       runsOn: (worker) => dispatcher.runsOn(worker),
       onWorkerDeath: (worker, cause, runs) => dispatcher.onWorkerDeath(worker, cause, runs),
@@ -162,7 +166,7 @@ export class RunningController {
   /** It has no work queued, running or about to be queued. */
   get idle(): boolean {
     this.dispatcher.pump();
-    return this.#activations === 0 && this.dispatcher.inFlight === 0 && this.dispatcher.queue.depth === 0;
+    return this.#activations === 0 && this.dispatcher.pending === 0;
   }
 
   /** `late` is for a controller that joins a running manager: its caller hears of a missing kind without a long wait. */

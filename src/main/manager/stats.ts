@@ -19,10 +19,10 @@ export interface ManagerStats {
 export function statsOf(engine: Engine | undefined, controllers: readonly RunningController[]): ManagerStats {
   engine?.pool.pump();
   return {
-    controllers: controllers.map(({ registration, dispatcher: { outcomes, queue, inFlight } }) => {
+    controllers: controllers.map(({ registration, dispatcher: { outcomes, pending } }) => {
       const errors = outcomes.error + outcomes.terminal + outcomes.timeout + outcomes.panic;
       const reconciles = outcomes.success + outcomes.requeue + errors;
-      return { name: registration.definition.name, reconciles, errors, pending: queue.depth + inFlight };
+      return { name: registration.definition.name, reconciles, errors, pending };
     }),
     workers: engine?.pool.places.map(({ reconciles, restarts }) => ({ reconciles, restarts })) ?? [],
     webhookPort: engine?.webhooks?.port,

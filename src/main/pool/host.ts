@@ -8,13 +8,13 @@ import type { Host } from './worker.ts';
 const require = createRequire(import.meta.url);
 const entry = (): string => require.resolve('#workers/reconcile');
 
-export function threadHost(size: number, onError: (error: unknown) => void): Host {
+export function threadHost(minThreads: number, maxThreads: number, onError: (error: unknown) => void): Host {
   const { Piscina } = require('piscina') as typeof import('piscina');
   // The default for `atomics` would freeze a worker's timers and sockets between tasks.
   const piscina = new Piscina({
     filename: entry(),
-    minThreads: size,
-    maxThreads: size,
+    minThreads,
+    maxThreads,
     atomics: 'disabled',
     recordTiming: false,
   });

@@ -9,6 +9,7 @@ import type { ControllerSpec, EventNotice, MainApi, Notice, PoolSettings, Report
 import { isThreadGone } from '../../shared/rpc.ts';
 import { within } from '../../shared/within.ts';
 import { pauseAfter } from '../informer/watch-plan.ts';
+import { Strain } from './strain.ts';
 import { type Host, Worker } from './worker.ts';
 
 /** One controller, as the pool sees it. */
@@ -16,6 +17,10 @@ export interface PoolClient {
   readonly spec: ControllerSpec;
   /** The main thread's bell rang, or a worker became able to take work. */
   pump(): void;
+  /** Keys that wait or run. */
+  pending(): number;
+  /** Whether a key lacks only a free thread. */
+  starved(): boolean;
   onReport(report: Report): void;
   runsOn(worker: Worker): number;
   /** The worker's thread has exited, with `runs` of all controllers on it. */
@@ -24,6 +29,8 @@ export interface PoolClient {
 
 export interface PoolOptions {
   createHost: () => Host;
+  /** How many places get a worker from the start. The rest get one when the load calls for it. */
+  firstSize: number;
   settings: PoolSettings;
   heap: HeapWriter;
   bells: Bells;
@@ -34,12 +41,15 @@ export interface PoolOptions {
 }
 
 interface Place {
-  /** Undefined between a death and the replacement. */
+  /** Undefined until the pool has grown this far, and between a death and the replacement. */
   worker: Worker | undefined;
   /** Called when a worker starts here, or the pool stops. */
   waiting: (() => void)[];
   reconciles: number;
   restarts: number;
+  /** Over all the workers that it has had, and the part of that which is its present one's. */
+  busyMs: number;
+  ownBusyMs: number;
 }
 
 const RESTART_BACKOFF = { initial: 50, max: 1000 };
@@ -47,8 +57,9 @@ const SETUP_BACKOFF = { initial: 200, max: 30_000 };
 const SHORT_LIFE_MS = 1000;
 /** A worker may die for reasons of its own while a controller starts, but not this often. */
 const DEATHS_PER_START = 3;
+const MIN_SIZE_AFTER_A_DEATH = 4;
 
-/** Keeps a worker alive in each place, with every controller started on it. It starts with its first controller. */
+/** Keeps a worker alive in each place in use, with every controller started on it. It starts with its first controller. */
 export class WorkerPool {
   readonly places: readonly Place[];
   readonly bells: Bells;
@@ -60,7 +71,9 @@ export class WorkerPool {
   readonly #established = new Set<PoolClient>();
   readonly #stopping = new AbortController();
   #host: Host | undefined;
-  #supervisors: Promise<void>[] = [];
+  /** One for each place in use. */
+  readonly #supervisors: Promise<void>[] = [];
+  readonly #strain = new Strain();
   #lastId = 0;
 
   constructor(options: PoolOptions) {
@@ -71,7 +84,14 @@ export class WorkerPool {
       waiting: [],
       reconciles: 0,
       restarts: 0,
+      busyMs: 0,
+      ownBusyMs: 0,
     }));
+  }
+
+  /** The places in use, which are the first ones. It never goes down. */
+  get size(): number {
+    return this.#supervisors.length;
   }
 
   get workers(): Worker[] {
@@ -93,11 +113,11 @@ export class WorkerPool {
     if (this.#stopping.signal.aborted) return;
     this.#clients.set(client.spec.id, client);
     if (!this.#host) {
-      const host = (this.#host = this.#options.createHost());
-      this.#supervisors = this.places.map((_, place) => this.#supervise(host, place));
+      this.#host = this.#options.createHost();
+      this.#growTo(this.#options.firstSize);
       this.#listen();
     }
-    await Promise.all(this.places.map((place) => this.#startFirst(place, client)));
+    await Promise.all(this.places.slice(0, this.size).map((place) => this.#startFirst(place, client)));
     if (!this.#clients.has(client.spec.id)) return;
     this.#established.add(client);
     for (const worker of this.workers) void this.#keepStarting(worker, client);
@@ -119,6 +139,34 @@ export class WorkerPool {
     for (const client of this.#clients.values()) client.pump();
   }
 
+  /** How long the place's workers have been at work. */
+  busyMs(at: number): number {
+    const place = this.places[at];
+    // The event loop counts a nap as work. A thread that has exited reads as 0.
+    const active = place.worker?.thread?.performance.eventLoopUtilization().active ?? 0;
+    const more = Math.max(0, active - this.bells.nappedMs(at) - place.ownBusyMs);
+    place.ownBusyMs += more;
+    return (place.busyMs += more);
+  }
+
+  /** Call it often while there is work. It doubles the pool if the workers cannot keep up. */
+  adapt(now: number): void {
+    const { size } = this;
+    if (size === this.places.length || !this.#strain.wantsSample(now)) return;
+    const load = { workers: 0, busyMs: 0, finished: 0, pending: 0, parallel: 0, starved: false };
+    for (let at = 0; at < size; at++) {
+      if (this.places[at].worker?.serving.size) load.workers++;
+      load.busyMs += this.busyMs(at);
+      load.finished += this.places[at].reconciles;
+    }
+    for (const client of this.#clients.values()) {
+      load.pending += client.pending();
+      load.parallel += Math.min(client.pending(), client.spec.concurrency);
+      load.starved ||= client.starved();
+    }
+    if (this.#strain.sample(load, now) && load.workers === size) this.#growTo(Math.min(size * 2, load.parallel));
+  }
+
   /** Takes what the workers have posted, without waiting for the event loop. */
   readNotices(): void {
     for (const worker of this.workers) worker.readNotices();
@@ -135,6 +183,12 @@ export class WorkerPool {
     await this.#host?.destroy();
     // With `workers: 0` there is no thread to end, and a run that never returns must not hold the process.
     for (const worker of workers) worker.release();
+  }
+
+  #growTo(size: number): void {
+    while (this.size < Math.min(size, this.places.length) && !this.#stopping.signal.aborted) {
+      this.#supervisors.push(this.#supervise(this.#host!, this.size));
+    }
   }
 
   #listen(): void {
@@ -164,13 +218,16 @@ export class WorkerPool {
       if (signal.aborted) return;
       log.error({ err: cause, worker: at }, 'A worker died, and is being replaced');
       heap.forgetReader(at);
-      this.bells.hangUp(at);
+      this.bells.reset(at);
+      place.ownBusyMs = 0;
       this.trying.delete(worker);
       if (worker.threadId !== undefined) reclaimOnce(settings.once, worker.threadId);
       const clients = [...this.#clients.values()];
       const runs = clients.reduce((sum, client) => sum + client.runsOn(worker), 0);
       for (const client of clients) client.onWorkerDeath(worker, cause, runs);
       this.bells.ringAll();
+      // A key that crashes every worker which takes it must not be able to hold up all the others.
+      if (runs > 0) this.#growTo(MIN_SIZE_AFTER_A_DEATH);
 
       shortLives = monotonicNow() - bornAt < SHORT_LIFE_MS ? shortLives + 1 : 0;
       await sleep(pauseAfter(shortLives, RESTART_BACKOFF, Math.random()), undefined, { signal }).catch(() => {});

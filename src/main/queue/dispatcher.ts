@@ -1,16 +1,18 @@
-import { MAX_TIMER_MS } from '../../api/duration.ts';
 import { KubeloomError, messageOf } from '../../api/errors.ts';
 import type { Logger } from '../../api/logger.ts';
 import { type Gate, monotonicNow } from '../../shared/gate.ts';
 import type { HeapWriter } from '../../shared/heap-writer.ts';
-import { type AbortCause, FINISHED, Lane, REPORTED, WAITING } from '../../shared/lane.ts';
+import { type AbortCause, FINISHED, Lane, REPORTED, WAITING, WATCHDOG_MS } from '../../shared/lane.ts';
 import { lostMemory, type Report, type RunResult } from '../../shared/pool-messages.ts';
 import { isGateOpen } from '../../shared/write-check.ts';
+import type { Burst } from '../informer/burst.ts';
 import type { WorkerPool } from '../pool/worker-pool.ts';
 import type { Worker } from '../pool/worker.ts';
+import { Alarm } from './alarm.ts';
 import { KeyMemory } from './key-memory.ts';
 import { lookaheadFor, meanWith, UNKNOWN_RUN_MS } from './lookahead.ts';
 import { Suspects } from './suspects.ts';
+import { type Ticket, Tickets } from './tickets.ts';
 import { DONE, type Entry, type Verdict, type WorkQueue } from './work-queue.ts';
 
 export interface DispatcherOptions {
@@ -27,6 +29,7 @@ export interface DispatcherOptions {
   kindsMet: () => string[];
   pool: WorkerPool;
   heap: HeapWriter;
+  burst: Burst;
   gate: Gate;
   log: Logger;
   fail: (error: unknown) => void;
@@ -35,21 +38,6 @@ export interface DispatcherOptions {
 /** `panic`: the run's worker died. */
 export type Outcome = RunResult | 'panic';
 
-/** A key from the moment it leaves the queue until its run's outcome is in. */
-interface Ticket {
-  readonly index: number;
-  readonly entry: Entry;
-  readonly queuedAt: number;
-  readonly slot: number;
-  readonly epoch: number;
-  readonly recalled: string;
-  readonly payload: number;
-  report: Report | undefined;
-  /** The worker that was chosen for a suspect. */
-  triedOn: Worker | undefined;
-}
-
-const WATCHDOG_MS = 50;
 const RELEASES_PER_PUMP = 10_000;
 const FAILED: Verdict = { type: 'failed' };
 const UNDONE: Verdict = { type: 'undone' };
@@ -74,34 +62,35 @@ export class Dispatcher {
   readonly #memory = new KeyMemory();
   /** The slots whose keys are taken, with the gate's epoch for each. */
   readonly #epochs = new Map<number, number>();
-  /** By index, and in the order of posting. */
-  readonly #byIndex: (Ticket | undefined)[] = [];
-  readonly #out: Ticket[] = [];
-  readonly #freeIndexes: number[];
+  readonly #tickets: Tickets;
   readonly #suspects = new Suspects(() => this.pump());
   #drains: { slot: number; resolve: () => void }[] = [];
   #meanRunMs = UNKNOWN_RUN_MS;
   #scheduled = false;
   #stopped = false;
-  #watchdog: NodeJS.Timeout | undefined;
-  #delayTimer: NodeJS.Timeout | undefined;
-  #delayTimerAt = Infinity;
+  readonly #watchdog = new Alarm(() => this.#inspect());
+  readonly #delays = new Alarm(() => this.pump());
 
   constructor(options: DispatcherOptions) {
     this.#options = options;
     this.queue = options.queue;
     this.lane = new Lane(options.concurrency);
-    this.#freeIndexes = Array.from({ length: this.lane.tickets }, (_, index) => this.lane.tickets - 1 - index);
+    this.#tickets = new Tickets(this.lane, options.heap);
   }
 
   /** Keys that have left the queue and not come back. */
   get inFlight(): number {
-    return this.#out.length + this.#suspects.held.length;
+    return this.#tickets.out.length + this.#suspects.held.length;
+  }
+
+  /** Keys that wait or run. */
+  get pending(): number {
+    return this.queue.depth + this.inFlight;
   }
 
   /** When each run in progress began. */
   get runStarts(): number[] {
-    return this.#out
+    return this.#tickets.out
       .filter(({ index }) => this.lane.state(index) > 0)
       .map(({ index }) => this.lane.startedAt(index) || monotonicNow());
   }
@@ -118,8 +107,7 @@ export class Dispatcher {
     } catch (error) {
       this.#options.fail(error);
     }
-    // Not a microtask, which would run after each TLS record and wake a worker for every other event.
-    if (!this.#scheduled) setImmediate(this.pump);
+    if (!this.#scheduled) this.#options.burst.after(this.pump);
     this.#scheduled = true;
   }
 
@@ -135,7 +123,7 @@ export class Dispatcher {
   deactivate(slot: number, cause?: AbortCause): Promise<void> {
     this.#epochs.delete(slot);
     if (this.#stopped) return Promise.resolve();
-    this.#retain((ticket) => {
+    this.#tickets.retain((ticket) => {
       if (ticket.slot !== slot) return true;
       if (this.lane.withdraw(ticket.index)) return this.#close(ticket, DONE, monotonicNow());
       if (cause) this.#abort(ticket, cause);
@@ -148,15 +136,15 @@ export class Dispatcher {
   }
 
   abortAll(cause: AbortCause): void {
-    for (const ticket of this.#out) this.#abort(ticket, cause);
+    for (const ticket of this.#tickets.out) this.#abort(ticket, cause);
   }
 
   /** For good. Runs that are still out are abandoned. */
   stop(): void {
     this.#stopped = true;
     for (const { resolve } of this.#drains.splice(0)) resolve();
-    clearInterval(this.#watchdog);
-    clearTimeout(this.#delayTimer);
+    this.#watchdog.stop();
+    this.#delays.stop();
     this.#suspects.stop();
   }
 
@@ -164,39 +152,37 @@ export class Dispatcher {
     this.#scheduled = false;
     if (this.#stopped) return;
     try {
+      const now = monotonicNow();
       // An outcome that came before the lane knew that we want to hear of it rang no bell, so look once more.
-      for (this.#collect(); this.#refill() && this.#collect(););
+      for (this.#collect(); this.#refill(now) && this.#collect(););
       this.#settleDrains();
-      this.#setTimers();
+      if (this.#tickets.out.length > 0) this.#watchdog.setBy(now + WATCHDOG_MS);
+      this.#delays.setBy(this.queue.nextDue);
     } catch (error) {
       this.#options.fail(error);
     }
   };
 
   onReport(report: Report): void {
-    const ticket = this.#byIndex[report.ticket];
+    const ticket = this.#tickets.at(report.ticket);
     if (ticket) ticket.report = report;
   }
 
   runsOn(worker: Worker): number {
-    return this.#ticketsOf(worker).length;
-  }
-
-  #ticketsOf(worker: Worker): Ticket[] {
-    return this.#out.filter(({ index }) => this.lane.state(index) === worker.id);
+    return this.#tickets.on(worker).length;
   }
 
   /** `runs` counts those of every controller that were on the worker. */
   onWorkerDeath(worker: Worker, cause: unknown, runs: number): void {
     const { name, recoverPanic, log, fail } = this.#options;
-    const lost = new Set(this.#ticketsOf(worker));
+    const lost = new Set(this.#tickets.on(worker));
     this.lane.freeSeats(worker.id);
     if (lost.size === 0 || this.#stopped) return this.pump();
     const blamed = this.#suspects.accuse(
       [...lost].map(({ entry }) => entry.key),
       runs === 1,
     );
-    this.#retain((ticket) => {
+    this.#tickets.retain((ticket) => {
       if (!lost.has(ticket)) return true;
       const { key } = ticket.entry;
       if (blamed.has(key)) {
@@ -219,21 +205,20 @@ export class Dispatcher {
 
   /** Whether any outcome came in. */
   #collect(): boolean {
-    const before = this.#out.length;
+    const before = this.#tickets.out.length;
     if (before === 0) return false;
-    const now = monotonicNow();
     let unclaimed = false;
-    this.#retain((ticket) => {
+    this.#tickets.retain((ticket) => {
       // Tickets are claimed in order, so after one that waits only a suspect can have run.
       if (unclaimed && !ticket.triedOn) return true;
       const state = this.lane.state(ticket.index);
       unclaimed ||= state === WAITING;
-      return state === FINISHED || state === REPORTED ? this.#complete(ticket, state === REPORTED, now) : true;
+      return state === FINISHED || state === REPORTED ? this.#complete(ticket, state === REPORTED) : true;
     });
-    return this.#out.length < before;
+    return this.#tickets.out.length < before;
   }
 
-  #complete(ticket: Ticket, reported: boolean, now: number): false {
+  #complete(ticket: Ticket, reported: boolean): false {
     const { index, entry } = ticket;
     const place = this.#options.pool.placeOf(this.lane.finishedBy(index));
     const short = reported ? this.lane.report(index) : '';
@@ -246,24 +231,22 @@ export class Dispatcher {
     this.#suspects.acquit(entry.key);
 
     const startedAt = this.lane.startedAt(index);
-    const ran = this.lane.endedAt(index) - startedAt;
+    const endedAt = this.lane.endedAt(index);
+    const ran = endedAt - startedAt;
     this.#meanRunMs = meanWith(this.#meanRunMs, ran);
     if (result !== 'skipped' && result !== 'undone') {
       place.reconciles++;
       this.onRun?.(startedAt - ticket.queuedAt, ran);
     }
-    if (result === 'error' || result === 'timeout') return this.#close(ticket, FAILED, now);
-    if (result === 'undone') return this.#close(ticket, this.#isOpen(ticket.slot) ? UNDONE : DONE, now);
+    if (result === 'error' || result === 'timeout') return this.#close(ticket, FAILED, endedAt);
+    if (result === 'undone') return this.#close(ticket, this.#isOpen(ticket.slot) ? UNDONE : DONE, endedAt);
     const after = report?.requeueAfter;
-    return this.#close(ticket, after === undefined ? DONE : { type: 'requeue', after }, now);
+    return this.#close(ticket, after === undefined ? DONE : { type: 'requeue', after }, endedAt);
   }
 
-  /** Gives false, for `#retain`. */
+  /** Gives false, for `retain`. */
   #close(ticket: Ticket, verdict: Verdict, now: number): false {
-    const { heap, pool } = this.#options;
-    heap.free(ticket.payload);
-    this.#byIndex[ticket.index] = undefined;
-    this.#freeIndexes.push(ticket.index);
+    const { pool } = this.#options;
     // Another controller may hold a suspect for that worker.
     if (ticket.triedOn && pool.trying.delete(ticket.triedOn)) pool.bells.ring(pool.bells.main);
     try {
@@ -275,22 +258,14 @@ export class Dispatcher {
     return false;
   }
 
-  #retain(keep: (ticket: Ticket) => boolean): void {
-    const out = this.#out;
-    let kept = 0;
-    for (const ticket of out) if (keep(ticket)) out[kept++] = ticket;
-    out.length = kept;
-  }
-
   /** Returns whether workers are now asked to ring. */
-  #refill(): boolean {
+  #refill(now: number): boolean {
     const { concurrency, pool, slotOf } = this.#options;
     const { lane, queue } = this;
-    const now = monotonicNow();
     queue.release(now, RELEASES_PER_PUMP);
-    const lookahead = lookaheadFor(concurrency, pool.places.length, this.#meanRunMs);
+    const lookahead = lookaheadFor(concurrency, pool.size, this.#meanRunMs);
     let posted = false;
-    while (this.#placeSuspects() && this.#out.length < concurrency + lookahead && !lane.full) {
+    while (this.#placeSuspects() && this.#tickets.out.length < concurrency + lookahead && !lane.full) {
       const entry = queue.take();
       if (entry === undefined) break;
       const slot = slotOf(entry.key);
@@ -321,7 +296,7 @@ export class Dispatcher {
       }
       const worker = this.#suspects.workerFor(id, pool);
       if (!worker) return true;
-      const seat = this.#freeIndexes.length === 0 ? -1 : this.lane.takeSeat(worker.id);
+      const seat = this.#tickets.exhausted ? -1 : this.lane.takeSeat(worker.id);
       if (seat < 0) return false;
       const ticket = this.#open(this.#suspects.held.shift()!, slot);
       pool.trying.add((ticket.triedOn = worker));
@@ -333,15 +308,7 @@ export class Dispatcher {
   }
 
   #open(entry: Entry, slot: number): Ticket {
-    const { key, queuedAt, failures, runReasons: reasons } = entry;
-    const recalled = this.#memory.recall(key);
-    const payload = this.#options.heap.putText(key + recalled);
-    const index = this.#freeIndexes.pop()!;
-    const epoch = this.#epochs.get(slot)!;
-    this.lane.fill(index, { payload, keyLength: key.length, reasons, failures, slot, epoch });
-    const ticket = { index, entry, queuedAt, slot, epoch, recalled, payload, report: undefined, triedOn: undefined };
-    this.#out.push((this.#byIndex[index] = ticket));
-    return ticket;
+    return this.#tickets.open(entry, this.#memory.recall(entry.key), slot, this.#epochs.get(slot)!);
   }
 
   /** A gate shuts by itself at its deadline, before anyone has said that the Lease is lost. */
@@ -361,7 +328,7 @@ export class Dispatcher {
 
   #settleDrains(): void {
     if (this.#drains.length === 0) return;
-    const busy = new Set(this.#out.map(({ slot }) => slot));
+    const busy = new Set(this.#tickets.out.map(({ slot }) => slot));
     const ended = this.#drains.filter(({ slot }) => !busy.has(slot));
     if (ended.length === 0) return;
     this.#drains = this.#drains.filter(({ slot }) => busy.has(slot));
@@ -372,31 +339,15 @@ export class Dispatcher {
     for (const { resolve } of ended) resolve();
   }
 
-  #setTimers(): void {
-    if (this.#out.length > 0) this.#watchdog ??= setInterval(() => this.#inspect(), WATCHDOG_MS);
-    const due = this.queue.nextDue;
-    if (due >= this.#delayTimerAt) return;
-    clearTimeout(this.#delayTimer);
-    this.#delayTimerAt = due;
-    const onDue = (): void => {
-      this.#delayTimerAt = Infinity;
-      this.pump();
-    };
-    this.#delayTimer = setTimeout(onDue, Math.min(Math.max(0, Math.ceil(due - monotonicNow())), MAX_TIMER_MS));
-  }
-
   /** Picks up outcomes that rang no bell, and ends runs that take too long. */
   #inspect(): void {
     const { name, pool, reconcileTimeout, reconcileGracePeriod } = this.#options;
     this.pump();
-    if (this.#out.length === 0) {
-      clearInterval(this.#watchdog);
-      this.#watchdog = undefined;
-    }
     // The worker that was rung may be busy with something that is no run, such as a timer of the user's.
     if (this.lane.claimable) pool.bells.ringAll();
     const now = monotonicNow();
-    for (const ticket of this.#out) {
+    pool.adapt(now);
+    for (const ticket of this.#tickets.out) {
       const state = this.lane.state(ticket.index);
       const overdue = now - this.lane.startedAt(ticket.index) - reconcileTimeout;
       if (state <= 0 || !(overdue > 0)) continue;

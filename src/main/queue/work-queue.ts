@@ -5,6 +5,7 @@ import { REASON } from '../../api/trigger.ts';
 import { type Delayed, DelayHeap } from './delay-heap.ts';
 
 const BACKLOG = REASON.initial | REASON.resync;
+const MIN_REMOVALS = 256;
 
 export interface Entry extends Delayed {
   readonly key: string;
@@ -37,7 +38,8 @@ export class WorkQueue {
   dirty: number = 0;
   adds: number = 0;
   retries: number = 0;
-  readonly #entries = new Map<string, Entry>();
+  #entries = new Map<string, Entry>();
+  #removals = 0;
   readonly #delays = new DelayHeap<Entry>();
   readonly #order: KeyQueue;
   readonly #limiter: RateLimiter;
@@ -49,7 +51,7 @@ export class WorkQueue {
 
   /** When `release` next has something to do. */
   get nextDue(): number {
-    return this.#delays.first?.dueAt ?? Infinity;
+    return this.#delays.nextDue;
   }
 
   add(key: string, reasons: number, now: number): void {
@@ -63,7 +65,6 @@ export class WorkQueue {
         delayReason: 0,
         queuedAt: now,
         failures: 0,
-        dueAt: now,
         heapIndex: -1,
       };
       this.#entries.set(key, entry);
@@ -82,8 +83,7 @@ export class WorkQueue {
 
   /** Queues the keys whose delay is over, `limit` at most. */
   release(now: number, limit: number = Infinity): void {
-    for (let entry; limit-- > 0 && (entry = this.#delays.first) !== undefined && entry.dueAt <= now;) {
-      this.#delays.delete(entry);
+    for (let entry; limit-- > 0 && (entry = this.#delays.takeDue(now)) !== undefined;) {
       this.add(entry.key, entry.delayReason, now);
     }
   }
@@ -118,7 +118,18 @@ export class WorkQueue {
     }
     entry.state = 'idle';
     if (entry.reasons !== 0) this.#push(entry);
-    else if (entry.heapIndex < 0) this.#entries.delete(entry.key);
+    else if (entry.heapIndex < 0) this.#remove(entry);
+  }
+
+  /**
+   * Each table that a Map discards points to the next. Once one is in the old generation it keeps them all alive, with
+   * their entries, until a full collection. A new Map breaks that chain.
+   */
+  #remove({ key }: Entry): void {
+    this.#entries.delete(key);
+    if (++this.#removals < MIN_REMOVALS + this.#entries.size * 4) return;
+    this.#removals = 0;
+    this.#entries = new Map(this.#entries);
   }
 
   /** A run that an event brought forward leaves the pending retry alone, so backoff grows with time and not with events. */

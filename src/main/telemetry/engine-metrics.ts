@@ -3,7 +3,6 @@ import type { MetricFamily, MetricSample } from '../../api/metrics.ts';
 import { monotonicNow } from '../../shared/gate.ts';
 import type { Informer } from '../informer/informer.ts';
 import type { Engine } from '../manager/engine.ts';
-import type { Worker } from '../pool/worker.ts';
 import { counter, gauge } from './exposition.ts';
 import { Histogram } from './histogram.ts';
 
@@ -17,9 +16,6 @@ const LOOP_BUCKETS = [0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5,
 export class EngineMetrics {
   readonly #loopDelay = new Histogram(LOOP_BUCKETS);
   #timer: NodeJS.Timeout | undefined;
-  /** By place, over all the workers that it has had. */
-  readonly #busyMs: number[] = [];
-  readonly #countedMs = new WeakMap<Worker, number>();
 
   constructor() {
     this.#sampleAfter(BUSY_SAMPLE_MS);
@@ -53,27 +49,19 @@ export class EngineMetrics {
     this.#timer = setTimeout(sample, ms);
   }
 
-  #workerFamilies({ pool: { places } }: Engine): MetricFamily[] {
+  #workerFamilies({ pool }: Engine): MetricFamily[] {
+    const { places } = pool;
     const each = (valueOf: (place: (typeof places)[number], at: number) => number): MetricSample[] =>
       places.map((place, at) => ({ labels: { worker: at }, value: valueOf(place, at) }));
-    const busy = each(({ worker }, at) => this.#busy(worker, at) / 1000);
+    const busy = each((_, at) => pool.busyMs(at) / 1000);
     const reconciles = each((place) => place.reconciles);
     const restarts = each((place) => place.restarts);
     return [
+      gauge('kubeloom_workers', 'Workers that the pool has started.', pool.size),
       counter('kubeloom_worker_busy_seconds_total', 'Time for which the worker was not idle.', busy),
       counter('kubeloom_worker_reconciles_total', 'Runs that ended on the worker.', reconciles),
       counter('kubeloom_worker_restarts_total', 'Times that the worker was replaced.', restarts),
     ];
-  }
-
-  #busy(worker: Worker | undefined, at: number): number {
-    this.#busyMs[at] ??= 0;
-    if (!worker?.thread) return this.#busyMs[at];
-    const counted = this.#countedMs.get(worker) ?? 0;
-    // A thread that has exited reads as 0.
-    const active = Math.max(counted, worker.thread.performance.eventLoopUtilization().active);
-    this.#countedMs.set(worker, active);
-    return (this.#busyMs[at] += active - counted);
   }
 }
 
