@@ -17,7 +17,7 @@ import { ConfigError, hasStatus, isNotFound, KubeloomError } from '../api/errors
 import { groupOf, type Kind, type Resource } from '../api/kind.ts';
 import { type KubeObject, type ObjectKey, type ObjectRef, toObjectKey, type Unstructured } from '../api/object.ts';
 import { formatFieldSelector, formatLabelSelector } from '../api/selector.ts';
-import { decodeBody, encodeApply } from './body.ts';
+import { blankManagedFields, decodeBody, encodeApply } from './body.ts';
 import { Call, type Canceller } from './call.ts';
 import { type Discovery, type Mapping, resourcePath } from './discovery.ts';
 import { stringifyJson } from './json.ts';
@@ -41,12 +41,18 @@ export interface ClientScope {
   trackWrite?(write: Promise<unknown>): void;
 }
 
+/** Options of a call that only the engine gives. */
+interface EngineOptions {
+  /** The answer's `managedFields` may be left empty. */
+  lean?: boolean;
+}
+
 /** One request on a kind, before the kind is mapped to a path. */
 interface Operation extends Pick<Request, 'method' | 'query' | 'body' | 'contentType' | 'accept'> {
   /** The object, a collection in one namespace, or a list, which may span namespaces. */
   on: 'object' | 'collection' | 'list';
   key: Partial<ObjectKey>;
-  options: CallOptions & Pick<WriteOptions, 'dryRun' | 'subresource'>;
+  options: CallOptions & Pick<WriteOptions, 'dryRun' | 'subresource'> & EngineOptions;
 }
 
 interface Manifest {
@@ -271,6 +277,7 @@ class ScopedClient {
       onUnknownOutcome,
     });
 
+    if (options.lean) blankManagedFields(body);
     const text = body.toString();
     let answer: KubeObject;
     try {

@@ -72,7 +72,8 @@ export async function applyChild(run: Run, subject: Subject, kind: Kind<unknown>
           : { resourceVersion: current.metadata.resourceVersion };
       try {
         const guarded = { ...desired, metadata: { ...desired.metadata, ...guard } };
-        const result = (await run.client.apply(kind, guarded, { force: true })) as KubeObject;
+        const options = { force: true, lean: view.isLean(kind) };
+        const result = (await run.client.apply(kind, guarded, options)) as KubeObject;
         if (whole)
           record.applied.set(id, [result.metadata.uid, wanted, result.metadata.resourceVersion, contentOf(result)]);
         if (!stores[0].declaration.managedFields) delete result.metadata.managedFields;

@@ -114,6 +114,11 @@ export class OwnView {
     return object;
   }
 
+  /** Whether no store of the kind keeps `managedFields`, so that no read will want those of a write's answer. */
+  isLean(kind: Kind<unknown>): boolean {
+    return this.#run.controller.cache.storesOf(kind).every(({ declaration }) => !declaration.managedFields);
+  }
+
   /** Makes an object from the server look as this store would hold it. */
   shaped({ declaration }: DeclaredStore, object: KubeObject): KubeObject {
     const { apiVersion, kind } = declaration.kind;

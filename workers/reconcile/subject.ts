@@ -29,14 +29,13 @@ export async function editSubject(
   subresource?: 'status',
 ): Promise<KubeObject | undefined> {
   const { kind } = run.controller.primary.declaration;
+  const options: object = { subresource, lean: run.view.isLean(kind) };
   for (let conflicts = 0; current?.metadata.uid === uid; conflicts++) {
     const patch = patchFor(current);
     if (!patch) return current;
     const metadata = { ...patch.metadata, resourceVersion: current.metadata.resourceVersion };
     try {
-      return (await run.client.patch(kind, run.objectKey, { ...patch, metadata }, {
-        subresource,
-      } as object)) as KubeObject;
+      return (await run.client.patch(kind, run.objectKey, { ...patch, metadata }, options)) as KubeObject;
     } catch (error) {
       if (isNotFound(error) && error.details?.name) return undefined;
       if (!isConflict(error) || conflicts === MAX_CONFLICTS) throw error;
