@@ -23,6 +23,8 @@ const common = {
 // Importing one of Node's own modules runs all its lazy getters, on every thread: node:http alone loads fetch and
 // WebSocket. Fetching it instead loads only what is used.
 const BUILTIN_IMPORT = /^import \{([^}]*)\} from '(node:[\w/]+)';$/gm;
+/** Further down, such a line may be part of a template. */
+const IMPORTS = /^[^]*?(?=^(?:export|const|let|class|function|async) |$(?![^]))/m;
 const fetchBuiltin = (_, names, builtin) =>
   [...names.matchAll(/(?<=^|,)\s*(\w+)(?: as (\w+))?\s*(?=,|$)/g)]
     .map(
@@ -34,7 +36,7 @@ const lazyBuiltins = {
   name: 'lazy-builtins',
   setup(builder) {
     builder.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
-      contents: readFileSync(path, 'utf8').replace(BUILTIN_IMPORT, fetchBuiltin),
+      contents: readFileSync(path, 'utf8').replace(IMPORTS, (imports) => imports.replace(BUILTIN_IMPORT, fetchBuiltin)),
       loader: 'ts',
     }));
   },

@@ -13,8 +13,8 @@ const READ_BUFFER_BYTES = 16 * 1024;
 const DEFAULT_PORTS: Readonly<Record<string, number>> = { 'http:': 80, 'https:': 443, 'socks5:': 1080 };
 
 /**
- * Gives a socket that is connected and, for https, verified. Such a one emits `bytes` with a buffer and a length, where
- * others emit `data`. The buffer is used again after the call.
+ * Gives a socket that is connected and, for https, verified. One for https with no proxy emits `bytes` with a buffer
+ * and a length, where the others emit `data`. The buffer is used again after the call.
  */
 export type Dial = (signal: AbortSignal) => Promise<Socket>;
 
@@ -37,7 +37,7 @@ export function dialer({ server, proxy, ca, cert, key, serverName, insecure }: E
   async function connect(attempt: Attempt): Promise<Socket> {
     const tunnelled = proxy === undefined ? undefined : await tunnel(attempt, new URL(proxy), url);
     if (!secureContext) return tunnelled ?? attempt.plain(addressOf(url));
-    // Node would allocate for each TLS record.
+    // Node would allocate for each TLS record, and still does in a tunnel.
     const callback = (length: number): boolean => {
       if (!socket.emit('bytes', buffer, length)) socket.destroy();
       return true;

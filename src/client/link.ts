@@ -3,7 +3,7 @@ import { dialer } from './dial.ts';
 import { SocketPool } from './socket-pool.ts';
 
 /** For each thread. Further requests wait their turn. */
-const MAX_REQUEST_SOCKETS = 64;
+export const MAX_REQUEST_SOCKETS: number = 64;
 
 /** A connection made ready for use on this thread. Streams have their own sockets, and so never hold up a request. */
 export class Link {

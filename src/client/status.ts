@@ -8,7 +8,7 @@ export interface Status {
   details?: StatusDetails;
 }
 
-export interface FailedRequest {
+interface FailedRequest {
   method: string;
   path: string;
   watch: boolean;
@@ -62,11 +62,6 @@ const HARMLESS_CAUSE = /^FieldValue(?:Required|Forbidden|TooLong)$|^FieldManager
 const HARMLESS_FIELD = /^(?:type|metadata\.(?:name|generateName|namespace|labels|resourceVersion|uid))$/;
 const WITHHELD = '(the rest is withheld: it may quote secret data)';
 
-function fromStatus({ code = 500, reason, message, details }: Status): ApiError {
-  const why = reason || (REASONS[code] ?? 'Unknown');
-  return new ApiError(message?.slice(0, MAX_MESSAGE_LENGTH) || why, code, why, details);
-}
-
 /** The error for a response that is not a success, whether the API server wrote it or something in front of it. */
 export function toApiError(request: FailedRequest, code: number, body: string, retryAfter?: string): ApiError {
   const { method, path, authorization } = request;
@@ -88,7 +83,8 @@ export function toApiError(request: FailedRequest, code: number, body: string, r
 
   const retryAfterSeconds = secondsOf(retryAfter);
   const details = retryAfterSeconds === undefined ? status.details : { ...status.details, retryAfterSeconds };
-  return fromStatus({ code, reason: status.reason, message, details });
+  const reason = status.reason || (REASONS[code] ?? 'Unknown');
+  return new ApiError(message.slice(0, MAX_MESSAGE_LENGTH), code, reason, details);
 }
 
 function parseStatus(text: string): Status | undefined {

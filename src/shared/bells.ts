@@ -67,6 +67,10 @@ export class Bells {
     Atomics.store(this.#words, place * LINE + LOAD, load);
   }
 
+  loadOf(place: number): number {
+    return Atomics.load(this.#words, place * LINE + LOAD);
+  }
+
   ring(place: number): boolean {
     if (Atomics.compareExchange(this.#words, place * LINE + STATE, ASLEEP, AWAKE) !== ASLEEP) return false;
     Atomics.notify(this.#words, place * LINE + STATE);
@@ -82,6 +86,7 @@ export class Bells {
   /** Only after the worker's thread has exited. */
   reset(place: number): void {
     this.hangUp(place);
+    this.setLoad(place, 0);
     this.#times[(place * LINE + NAPPED) / 2] = 0;
   }
 

@@ -14,6 +14,7 @@ test('a project with a kind of the user’s choice compiles and generates', asyn
   const cwd = join(folder, 'new/policies');
   const { dependencies } = JSON.parse(readFileSync(join(cwd, 'package.json'), 'utf8'));
   expect(existsSync(join(cwd, dependencies.kubeloom.replace('file:', '')))).toBe(true);
+  expect(readFileSync(join(cwd, 'test/operator.test.ts'), 'utf8')).toContain("import { test } from 'node:test';");
   expect(await typeErrors(folder)).toBe('');
   expect(await kubeloom(['generate', 'src/operator.ts'], { cwd })).toMatchObject({ code: 0 });
   expect(manifestsIn(join(cwd, 'deploy/crds.yaml'))[0].metadata.name).toBe('policies.acme.dev');

@@ -16,7 +16,7 @@ beforeAll(async () => {
   server = createServer(await selfSigned('server'), (socket) => {
     connections++;
     socket.setNoDelay(true).on('error', () => {});
-    socket.on('data', async () => {
+    const reply = async () => {
       const { wire, cuts = [], close } = answer;
       let at = 0;
       for (const cut of [...cuts.map((cut) => cut % wire.length).sort((a, b) => a - b), wire.length]) {
@@ -24,7 +24,8 @@ beforeAll(async () => {
         await setImmediate();
       }
       if (close) socket.end();
-    });
+    };
+    socket.on('data', () => void reply());
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 });

@@ -41,6 +41,20 @@ describe('apply', () => {
     expect((await client.get(ConfigMap, at('m'))).data).toEqual({ a: '1' });
   });
 
+  test.each([
+    [1, operators.withManagers],
+    [null, operators.withoutManagers],
+  ])(
+    'its answer, and a read of it, have managedFields only where the cache keeps them: %s',
+    async (count, operator) => {
+      const { widget, startProxied } = await workspace();
+      const lag = (proxy) => proxy.inject({ watch: true, path: 'configmaps' }, { eventDelay: 3000 });
+      const { line } = await startProxied(operator, {}, lag);
+      await widget('w');
+      expect((await line('ran')).entries).toEqual([count, count]);
+    },
+  );
+
   test("a change to a child's status reruns the owner, which sees it and sends nothing", async () => {
     const { widget, client, at, startProxied } = await workspace();
     const { settle, proxy, line } = await startProxied(operators.deployer);

@@ -46,7 +46,6 @@ export class PullLoop {
     this.#bells = new Bells(thread.task.bells);
     this.#id = thread.task.id;
     this.#place = thread.task.place;
-    this.#bells.setLoad(this.#place, 0);
   }
 
   add(controller: WorkerController): void {

@@ -13,7 +13,11 @@ export const RUN_FLAGS = {
   kubeconfig: { type: 'string', value: 'FILE', help: 'The kubeconfig to use' },
   context: { type: 'string', value: 'NAME', help: 'Its context' },
   config: { type: 'string', value: 'FILE', help: 'YAML or JSON that each .setup gets as config' },
-  workers: { type: 'string', value: 'N', help: 'Worker threads (default: one for each CPU). 0 is for a debugger' },
+  workers: {
+    type: 'string',
+    value: 'N',
+    help: 'Worker threads (default: as needed, up to one for each CPU). 0 is for a debugger',
+  },
   ...PLACEMENT_FLAGS,
   'leader-elect': { type: 'string', value: 'LEASE', help: 'Elect a leader on the Lease of this name' },
   'lease-namespace': {

@@ -1,7 +1,8 @@
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { ApiError, hasStatus, KubeloomError, type StatusDetails } from '../../api/errors.ts';
+import { ApiError, hasStatus, KubeloomError } from '../../api/errors.ts';
 import { compareVersions } from '../../api/resource-version.ts';
 import { ByteBuffer } from '../../client/byte-buffer.ts';
+import type { Status } from '../../client/status.ts';
 import type { Transport } from '../../client/transport.ts';
 import { monotonicNow } from '../../shared/gate.ts';
 import type { Burst } from './burst.ts';
@@ -43,11 +44,8 @@ const SLICE_BYTES = 2 ** 20;
 const CATCH_UP_MS = 50;
 const MIN_BRIEF_SECONDS = 3;
 
-interface WireStatus {
-  code?: number;
-  reason?: string;
-  message?: string;
-  details?: StatusDetails;
+/** The object of an ERROR or a BOOKMARK event. */
+interface Signal extends Status {
   metadata?: { resourceVersion?: string; annotations?: Record<string, string> };
 }
 
@@ -223,7 +221,7 @@ export class Reflector {
           this.#quiet = false;
           return listing ? giveUp('cannot-stream') : partition.apply(type === 'DELETED', bytes, start, end);
         }
-        const { code = 500, reason = '', message = reason, details, metadata } = parseStatus(bytes, start, end);
+        const { code = 500, reason = '', message = reason, details, metadata } = parseSignal(bytes, start, end);
         if (type === 'ERROR') throw new ApiError(`The watch on ${path} failed: ${message}`, code, reason, details);
         if (!metadata?.resourceVersion) return;
         if (!listing) return partition.bookmark(metadata.resourceVersion);
@@ -285,9 +283,9 @@ export class Reflector {
   }
 }
 
-function parseStatus(bytes: Buffer, start: number, end: number): WireStatus {
+function parseSignal(bytes: Buffer, start: number, end: number): Signal {
   try {
-    return JSON.parse(bytes.toString('utf8', start, end)) as WireStatus;
+    return JSON.parse(bytes.toString('utf8', start, end)) as Signal;
   } catch {
     return { message: 'the server sent malformed JSON' };
   }

@@ -132,13 +132,14 @@ export class ControllerSet {
     const { name, options } = definition;
     primaryOf(definition);
     const settings = controllerSettings(`controller('${name}')`, options, this.#defaults, this.#workers);
-    if (
-      !settings.skipNameValidation &&
-      [...this.#registered.values()].some((other) => other.definition.name === name)
-    ) {
+    const namesake = [...this.#registered.values()].find((other) => other.definition.name === name);
+    if (namesake && !settings.skipNameValidation) {
+      // Waiting for a stop could be for ever: the caller may be one of the runs that it waits for.
       throw new ConfigError(
-        `A controller named '${name}' exists already. They would share metrics and a field manager, ` +
-          'so rename one or set skipNameValidation',
+        this.#stops.has(namesake.id)
+          ? `A controller named '${name}' is still stopping. Add it again once its runs have ended`
+          : `A controller named '${name}' exists already. They would share metrics and a field manager, ` +
+              'so rename one or set skipNameValidation',
       );
     }
     const registration = { id: ++this.#lastId, definition, settings, origin, slot };

@@ -19,8 +19,7 @@ export interface ManagerStats {
 export function statsOf(engine: Engine | undefined, controllers: readonly RunningController[]): ManagerStats {
   engine?.pool.pump();
   return {
-    controllers: controllers.map(({ registration, dispatcher: { outcomes, pending } }) => {
-      const errors = outcomes.error + outcomes.terminal + outcomes.timeout + outcomes.panic;
+    controllers: controllers.map(({ registration, dispatcher: { outcomes, errors, pending } }) => {
       const reconciles = outcomes.success + outcomes.requeue + errors;
       return { name: registration.definition.name, reconciles, errors, pending };
     }),

@@ -1,4 +1,6 @@
-/** What the pool's workers have done and have yet to do. Totals count from the start of the present size. */
+import { MAX_REQUEST_SOCKETS } from '../../client/link.ts';
+
+/** What the pool's workers have done in all, and what they have before them now. */
 export interface Load {
   workers: number;
   /** Over all workers. */
@@ -6,19 +8,18 @@ export interface Load {
   finished: number;
   /** Keys that wait or run. */
   pending: number;
-  /** How many of them may run at once. */
-  parallel: number;
+  running: number;
   /** Some key lacks only a free thread. */
   starved: boolean;
 }
 
 const MIN_SAMPLE_MS = 40;
 /** After a longer pause the pool had no work, and its totals say nothing about now. */
-const MAX_SAMPLE_MS = 1000;
+const MAX_SAMPLE_MS = 2000;
 const BUSY_SHARE = 0.8;
-/** Longer than a worker is kept busy by code that is still cold. */
+/** Longer than runs that mostly wait keep a worker busy while their code is still cold. */
 const LONG_MS = 1500;
-/** Enough where keys starve behind a backlog that is worth a thread. */
+/** Enough where runs do not wait at all, and a backlog starves behind them. */
 const SHORT_MS = 140;
 /** A thread takes about half of this to start and to compile its hot code. */
 const WORTHWHILE_BACKLOG_MS = 600;
@@ -27,32 +28,36 @@ const WORTHWHILE_BACKLOG_MS = 600;
 export class Strain {
   #last: Load | undefined;
   #lastAt = -Infinity;
+  /** Lulls count against it. */
   #strainedMs = 0;
-  #starvedMs = 0;
-  /** Runs that ended, and the time that passed, since the strain began. */
-  #finished = 0;
-  #elapsedMs = 0;
+  /** For how long without a break the workers have computed while keys starved, and the runs that ended meanwhile. */
+  #computingMs = 0;
+  #computed = 0;
 
   wantsSample(now: number): boolean {
     return now - this.#lastAt >= MIN_SAMPLE_MS;
   }
 
-  /** Whether to grow. Threads that wait for the API server are not busy, so such work never needs more. */
+  /** Whether to grow. */
   sample(load: Load, now: number): boolean {
+    const { workers, running, starved } = load;
     const [last, ms] = [this.#last, now - this.#lastAt];
     [this.#last, this.#lastAt] = [load, now];
-    const comparable = last?.workers === load.workers && ms <= MAX_SAMPLE_MS;
-    const strained =
-      comparable && load.parallel > load.workers && load.busyMs - last.busyMs >= BUSY_SHARE * ms * load.workers;
-    this.#strainedMs = strained ? this.#strainedMs + ms : this.#strainedMs - ms;
-    this.#starvedMs = strained && load.starved ? this.#starvedMs + ms : 0;
-    if (!comparable || this.#strainedMs <= 0) {
-      this.#strainedMs = this.#finished = this.#elapsedMs = 0;
-      return false;
+    if (last?.workers !== workers || ms > MAX_SAMPLE_MS) {
+      this.#strainedMs = this.#computingMs = this.#computed = 0;
+    } else {
+      const busy = load.busyMs - last.busyMs >= BUSY_SHARE * ms * workers;
+      const strained = busy && (starved || running > workers);
+      const computing = busy && starved && running <= workers;
+      this.#strainedMs = Math.max(0, this.#strainedMs + (strained ? ms : -ms));
+      this.#computingMs = computing ? this.#computingMs + ms : 0;
+      this.#computed = computing ? this.#computed + load.finished - last.finished : 0;
     }
-    this.#finished += load.finished - last.finished;
-    this.#elapsedMs += ms;
-    const backlogMs = (load.pending * this.#elapsedMs) / this.#finished;
-    return this.#strainedMs >= LONG_MS || (this.#starvedMs >= SHORT_MS && backlogMs >= WORTHWHILE_BACKLOG_MS);
+    const backlogMs = (load.pending * this.#computingMs) / this.#computed;
+    return (
+      running > workers * MAX_REQUEST_SOCKETS ||
+      this.#strainedMs >= LONG_MS ||
+      (this.#computingMs >= SHORT_MS && backlogMs >= WORTHWHILE_BACKLOG_MS)
+    );
   }
 }

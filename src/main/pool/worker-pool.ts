@@ -153,18 +153,18 @@ export class WorkerPool {
   adapt(now: number): void {
     const { size } = this;
     if (size === this.places.length || !this.#strain.wantsSample(now)) return;
-    const load = { workers: 0, busyMs: 0, finished: 0, pending: 0, parallel: 0, starved: false };
+    const load = { workers: 0, busyMs: 0, finished: 0, pending: 0, running: 0, starved: false };
     for (let at = 0; at < size; at++) {
       if (this.places[at].worker?.serving.size) load.workers++;
+      load.running += this.bells.loadOf(at);
       load.busyMs += this.busyMs(at);
       load.finished += this.places[at].reconciles;
     }
     for (const client of this.#clients.values()) {
       load.pending += client.pending();
-      load.parallel += Math.min(client.pending(), client.spec.concurrency);
       load.starved ||= client.starved();
     }
-    if (this.#strain.sample(load, now) && load.workers === size) this.#growTo(Math.min(size * 2, load.parallel));
+    if (this.#strain.sample(load, now) && load.workers === size) this.#growTo(size * 2);
   }
 
   /** Takes what the workers have posted, without waiting for the event loop. */
@@ -226,8 +226,8 @@ export class WorkerPool {
       const runs = clients.reduce((sum, client) => sum + client.runsOn(worker), 0);
       for (const client of clients) client.onWorkerDeath(worker, cause, runs);
       this.bells.ringAll();
-      // A key that crashes every worker which takes it must not be able to hold up all the others.
-      if (runs > 0) this.#growTo(MIN_SIZE_AFTER_A_DEATH);
+      // Its keys are tried apart, and one that crashes every worker which takes it must not hold up all the others.
+      if (runs > 0) this.#growTo(Math.max(runs, MIN_SIZE_AFTER_A_DEATH));
 
       shortLives = monotonicNow() - bornAt < SHORT_LIFE_MS ? shortLives + 1 : 0;
       await sleep(pauseAfter(shortLives, RESTART_BACKOFF, Math.random()), undefined, { signal }).catch(() => {});

@@ -83,6 +83,12 @@ export class Dispatcher {
     return this.#tickets.out.length + this.#suspects.held.length;
   }
 
+  /** Runs that failed in any way. */
+  get errors(): number {
+    const { error, terminal, timeout, panic } = this.outcomes;
+    return error + terminal + timeout + panic;
+  }
+
   /** Keys that wait or run. */
   get pending(): number {
     return this.queue.depth + this.inFlight;
@@ -238,7 +244,8 @@ export class Dispatcher {
       place.reconciles++;
       this.onRun?.(startedAt - ticket.queuedAt, ran);
     }
-    if (result === 'error' || result === 'timeout') return this.#close(ticket, FAILED, endedAt);
+    // A rate limiter's times must not go back, and outcomes come in any order.
+    if (result === 'error' || result === 'timeout') return this.#close(ticket, FAILED, monotonicNow());
     if (result === 'undone') return this.#close(ticket, this.#isOpen(ticket.slot) ? UNDONE : DONE, endedAt);
     const after = report?.requeueAfter;
     return this.#close(ticket, after === undefined ? DONE : { type: 'requeue', after }, endedAt);

@@ -56,14 +56,13 @@ const labelled =
     type(name, help, [{ labels, value }]);
 
 function reconcileFamilies(
-  { registration: { definition, settings }, dispatcher: { outcomes } }: RunningController,
+  { registration: { definition, settings }, dispatcher: { outcomes, errors: error } }: RunningController,
   { reconcile }: Timings,
   ages: number[],
 ): MetricFamily[] {
   const labels = { controller: definition.name };
   const one = labelled(labels);
   const { success, requeue, terminal, timeout, panic } = outcomes;
-  const error = outcomes.error + terminal + timeout + panic;
   // `requeue` counts a result of controller-runtime's that has no counterpart here.
   const results = Object.entries({ success, error, requeue_after: requeue, requeue: 0 });
   const byResult = results.map(([result, value]) => ({ labels: { ...labels, result }, value }));

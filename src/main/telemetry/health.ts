@@ -64,8 +64,7 @@ export class Liveness {
   }
 
   #stalled(controller: RunningController, working: boolean, now: number): string | undefined {
-    const { queue, inFlight, outcomes } = controller.dispatcher;
-    const waiting = queue.depth + inFlight;
+    const { pending: waiting, outcomes } = controller.dispatcher;
     if (waiting === 0 || working) return void this.#stalls.delete(controller);
     const ended = Object.values(outcomes).reduce((sum, count) => sum + count);
     if (this.#stalls.get(controller)?.ended !== ended) this.#stalls.set(controller, { since: now, ended });

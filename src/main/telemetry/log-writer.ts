@@ -5,8 +5,8 @@ const RETRY_MS = 5;
 const CLOSE_MS = 2000;
 
 /**
- * The one writer of every thread's log lines. It never blocks: while the reader is stuck it keeps 8 MiB, drops the
- * rest, and says so afterwards. pino's own destination would spin at exit on a reader that is still stuck.
+ * The one writer of every thread's log lines. It never blocks: while the reader is stuck it keeps 8 Mi characters behind the write
+ * that is under way, drops the rest, and says so afterwards. pino's own destination would spin at exit on a reader that is still stuck.
  */
 export class LogWriter {
   #pending = '';

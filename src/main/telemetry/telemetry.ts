@@ -17,7 +17,7 @@ export interface Endpoints {
 }
 
 /** The manager, as its endpoints see it. */
-export interface Observed {
+interface Observed {
   settings: TelemetrySettings;
   idleTimeout: number;
   registry: MetricsRegistry | undefined;

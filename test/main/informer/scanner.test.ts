@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { blankManagedFields } from '../../../src/client/body.ts';
 import { JsonCursor } from '../../../src/shared/json-cursor.ts';
 import { Scanner } from '../../../src/main/informer/scanner.ts';
 import { EventSplitter, splitPage } from '../../../src/main/informer/wire.ts';
@@ -8,7 +9,7 @@ import { FIELDS } from '../../../src/shared/stored-object.ts';
 
 const heap = new HeapWriter(2 ** 26, 0);
 const JUNK = Buffer.from('],"a\n[');
-const LOOK_ALIKES = [...FIELDS, 'metadata', 'managedFields', 'object', 'type', 'items', 'names', 'Name', ''];
+const LOOK_ALIKES = [...FIELDS, 'metadata', 'managedFields', 'object', 'type', 'items', 'status', 'names', 'Name', ''];
 const text = fc.oneof(
   fc.string({ unit: 'grapheme', maxLength: 8 }),
   fc.constantFrom(
@@ -52,7 +53,10 @@ const metadata = fc.record(
   },
   { requiredKeys: ['name'] },
 );
-const object = fc.record({ data: value, metadata, spec: value, name: value }, { requiredKeys: ['metadata'] });
+const object = fc.record(
+  { data: value, metadata, spec: value, name: value, status: value },
+  { requiredKeys: ['metadata'] },
+);
 const dice = fc.infiniteStream(fc.nat(1000));
 
 /** JSON with its keys in any order, spaces anywhere, and any character escaped. */
@@ -82,7 +86,8 @@ function expectScanned(bytes, start, end, source, keep) {
   expect(FIELDS.map((_, field) => stored.value(field))).toEqual(
     FIELDS.map((name) => expected.metadata[name] ?? undefined),
   );
-  const { name, namespace } = expected.metadata;
+  const { name, namespace, uid = '', resourceVersion = '' } = expected.metadata;
+  expect(JSON.parse(stored.statusJson)).toEqual({ metadata: { uid, resourceVersion }, status: expected.status });
   expect(stored.key).toBe(namespace ? `${namespace}/${name}` : name);
   heap.free(stored.address);
 }
@@ -127,6 +132,17 @@ test('a list page gives what JSON.parse gives', () => {
     expect(split.next()).toEqual({ done: true, value: metadata });
   });
   fc.assert(property, { seed: 3, numRuns: 200 });
+});
+
+test("blanking an answer's managedFields changes nothing else", () => {
+  const property = fc.property(object, dice, (source, dice) => {
+    const body = Buffer.from(write(source, dice));
+    blankManagedFields(body);
+    const expected = JSON.parse(JSON.stringify(source));
+    if (Array.isArray(expected.metadata.managedFields)) expected.metadata.managedFields = [];
+    expect(JSON.parse(String(body))).toEqual(expected);
+  });
+  fc.assert(property, { seed: 5, numRuns: 300 });
 });
 
 test('a value is skipped whole, whatever brackets its strings hold', () => {
