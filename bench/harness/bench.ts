@@ -106,7 +106,11 @@ export class Bench {
   }
 
   async close(): Promise<void> {
-    for (const cleanup of this.#cleanups.splice(0).reverse()) await cleanup();
+    const cleanup = this.#cleanups.pop();
+    if (cleanup)
+      await Promise.resolve()
+        .then(cleanup)
+        .finally(() => this.close());
   }
 
   async #prepare(workload: string, peers: Record<string, Peer>) {

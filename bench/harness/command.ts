@@ -10,7 +10,7 @@ export interface Timed {
   status: number;
 }
 
-export interface CommandOptions {
+interface CommandOptions {
   cwd?: string;
   env?: NodeJS.ProcessEnv;
   /** Otherwise an exit status other than 0 throws. */

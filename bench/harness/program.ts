@@ -43,9 +43,8 @@ export class Program {
     const timer = setTimeout(() => this.#child.kill('SIGKILL'), REPORT_TIMEOUT);
     try {
       for (let line = await this.#reports.next(); !line.done; line = await this.#reports.next()) {
-        const usage = this.usage();
         const report = JSON.parse(line.value) as Report & { phase: string };
-        if (report.phase === phase) return { ...report, usage };
+        if (report.phase === phase) return { ...report, usage: this.usage() };
       }
       await this.#closed;
       const end = this.#child.signalCode ?? this.#child.exitCode;

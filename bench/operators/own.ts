@@ -4,7 +4,7 @@ import { withProgram } from '../harness/program.ts';
 import type { Sample } from '../harness/rows.ts';
 import { buildScripts } from '../harness/toolchains.ts';
 
-export interface OwnOperator {
+interface OwnOperator {
   /** The module whose default export is the operator. */
   file: string;
   kubeconfig: string;

@@ -21,7 +21,7 @@ async function readAll(replay: Replay, { objects, rate }: Input, command: string
   });
 }
 
-async function compare(bench: Bench, workload: string, input: Input, peers: Peers, maxRuns?: number): Promise<void> {
+async function compare(bench: Bench, workload: string, input: Input, peers: Peers): Promise<void> {
   const { objects, updates, rate } = input;
   const replay = await startReplay(bench, { kind: 'Widget', ...input });
   bench.note(`${workload}: objects average ${Math.round(replay.objectBytes)} bytes`);
@@ -31,7 +31,6 @@ async function compare(bench: Bench, workload: string, input: Input, peers: Peer
       .filter(Boolean)
       .join(', '),
     metrics: { 'server-cpu': { unit: 's', better: 'neither' } },
-    maxRuns,
     ...sides(bench, workload, peers, (command) => readAll(replay, input, command)),
   });
   replay.stop();
@@ -45,7 +44,7 @@ function reading(workload: string, { objects, updates, rate }: Input, slowShare:
       rate,
     });
     await compare(bench, workload, input(1), PEERS);
-    if (bench.wants('kopf')) await compare(bench, workload, input(slowShare), SLOW_PEERS, 1);
+    if (bench.wants('kopf')) await compare(bench, workload, input(slowShare), SLOW_PEERS);
   };
 }
 

@@ -9,20 +9,19 @@ import type { Params, Report } from './protocol.ts';
 const CONTROLLER_RUNTIME = 'sigs.k8s.io/controller-runtime';
 const CONCURRENCY = 16;
 
-export type Peers = Record<string, () => Promise<Built & { maxRuns?: number }>>;
+export type Peers = Record<string, () => Promise<Built>>;
 
 export const PEERS: Peers = {
   'controller-runtime': () => goPeer('controller-runtime', CONTROLLER_RUNTIME),
   'kube-rs': () => rustPeer('kube-rs', 'kube'),
   'client-node': async () => ({
-    maxRuns: 1,
     command: [process.execPath, join(buildScripts(join(import.meta.dirname, '../peers/client-node')), 'main.js')],
     version: (createRequire(import.meta.url)('@kubernetes/client-node/package.json') as { version: string }).version,
   }),
 };
 
 /** Too slow for the full sizes: all but `pods` give it a smaller input, and run kubeloom on that too. */
-export const SLOW_PEERS: Peers = { kopf: async () => ({ ...(await pythonPeer('kopf')), maxRuns: 1 }) };
+export const SLOW_PEERS: Peers = { kopf: () => pythonPeer('kopf') };
 
 /** A program of its own, so that the other workloads do not pay for loading kustomize. */
 export const KRUSTY_PEERS: Peers = {

@@ -46,14 +46,13 @@ class Widgets {
   }
 
   /** Creates the Widgets once. Each run then has its own round, so it makes its own children and changes each status. */
-  async compare(objects: number, peers: Peers, maxRuns?: number): Promise<void> {
+  async compare(objects: number, peers: Peers): Promise<void> {
     await inParallel(objects - this.#objects, (n) => this.#create(this.#objects + n));
     this.#objects = objects;
     const rows = await this.#bench.compare({
       workload: 'write',
       size: count(objects, 'objects'),
       metrics: { writes: { unit: '', better: 'neither' } },
-      maxRuns,
       ...sides(this.#bench, 'write', peers, (command) => this.#run(command, peers !== SLOW_PEERS)),
     });
     if (rows.some(({ workload, metric, oursRange }) => workload === 'resync' && metric === 'writes' && oursRange[1])) {
@@ -92,6 +91,6 @@ class Widgets {
 
 export const write: Workload = async (bench) => {
   const widgets = new Widgets(bench, await startRealServer(bench));
-  if (bench.wants('kopf')) await widgets.compare(bench.scaled(2000), SLOW_PEERS, 1);
+  if (bench.wants('kopf')) await widgets.compare(bench.scaled(2000), SLOW_PEERS);
   await widgets.compare(bench.scaled(20_000), PEERS);
 };

@@ -74,7 +74,10 @@ export class Collection {
   }
 }
 
-/** An event that a slow client holds up is stamped with when it was due, so that the delay is counted. */
+/**
+ * A short delay is this server's own, since the socket's buffers take a slow client's first hundreds of events.
+ * An event that is over 100 ms late is stamped with when it was due, so that the delay is counted.
+ */
 async function stampedAt(due: number, event: Buffer): Promise<Buffer> {
   const wait = due - performance.now();
   if (wait > 0) await sleep(wait);
