@@ -8,7 +8,7 @@ import { MissingTool } from './toolchains.ts';
 export type Run = () => Promise<Sample>;
 
 /** Builds or finds a peer, untimed. Throwing `MissingTool` skips the peer. */
-export type Peer = () => Promise<{ version?: string; run: Run; maxRuns?: number }>;
+export type Peer = () => Promise<{ version?: string; run: Run }>;
 
 export interface Comparison {
   workload: string;
@@ -18,7 +18,7 @@ export interface Comparison {
   peers?: Record<string, Peer>;
   /** Units of the metrics other than wall, cpu, memory, p99 and reconciles. */
   metrics?: Record<string, Metric>;
-  /** Caps `--runs` for every side. A slow peer can also cap its own. */
+  /** Caps `--runs` for every side. */
   maxRuns?: number;
 }
 
@@ -83,8 +83,7 @@ export class Bench {
     this.note(`${workload}: ${size}; ${runs} x ${['kubeloom', ...others.map(({ name }) => name)].join(', ')}`);
     const mine: Sample[] = [];
     for (let round = 0; round < runs; round++) {
-      const due = others.filter((peer) => round < peer.maxRuns);
-      for (const { name, run, samples } of [{ name: 'kubeloom', run: ours, samples: mine }, ...due]) {
+      for (const { name, run, samples } of [{ name: 'kubeloom', run: ours, samples: mine }, ...others]) {
         try {
           samples.push(await run());
         } catch (cause) {
@@ -118,8 +117,8 @@ export class Bench {
     for (const [name, peer] of Object.entries(peers)) {
       if (!this.wants(name)) continue;
       try {
-        const { version = null, run, maxRuns = Infinity } = await peer();
-        prepared.push({ name, version, run, maxRuns, samples: [] as Sample[] });
+        const { version = null, run } = await peer();
+        prepared.push({ name, version, run, samples: [] as Sample[] });
       } catch (error) {
         if (!(error instanceof MissingTool)) throw error;
         this.note(`${workload}: skipping ${name}: ${error.message}`);

@@ -76,9 +76,9 @@ test('publishing replaces only what is between the markers, and shows the rows t
   expect(() => publish('nothing', page)).toThrow('There are no results');
 });
 
-test('a slow peer can run fewer times, and its rows say so', async () => {
+test('a slow comparison can run fewer times, and its rows say so', async () => {
   const run = vi.fn(async () => ({ cpu: 20 }));
-  const { rows } = await compare({ peers: { slow: async () => ({ run, maxRuns: 1 }) } });
+  const { rows } = await compare({ maxRuns: 1, peers: { slow: async () => ({ run }) } });
   expect(run).toHaveBeenCalledTimes(1);
-  expect(rows[0]).toMatchObject({ ours: 2, ratio: 10, runs: 1 });
+  expect(rows[0]).toMatchObject({ theirs: 20, runs: 1 });
 });
