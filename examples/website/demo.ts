@@ -26,7 +26,8 @@ function showProgress(created: number, done: number): void {
 console.log('Starting etcd and kube-apiserver, and installing the Website CRD (the first run downloads them)');
 const cluster = await startCluster({ crds: [Website] });
 const client = await createClient({ kubeConfig: cluster.kubeconfig });
-const manager = new Manager(operator, { kubeConfig: cluster.kubeconfig, log: { level: 'warn' } });
+// The default pool would find one worker enough for this load.
+const manager = new Manager(operator, { kubeConfig: cluster.kubeconfig, workers: 2, log: { level: 'warn' } });
 const stop = new AbortController();
 const running = manager.run(stop.signal);
 
